@@ -77,15 +77,8 @@ class Documents:
 
         That is the study's SRs and PDFs, and the radiology report with its accession number.
         """
-        its = select(instances.c.uid).where(instances.c.study_id == study.id)
-        found = load_documents(db, documents.c.identity.in_(its)) + [
-            one
-            for one in documents_of(db, study.patient.id)
-            if (one.kind == "mri" or one.is_dicom)
-            and study.accession.casefold() in map(str.casefold, one.order_numbers)
-            and one.patient.matches(study.patient)
-        ]
-        for one in found:
+        his = [one for one in documents_of(db, study.patient.id) if one.patient.matches(study.patient)]
+        for one in _reports_on(db, study, among=his):
             if one != one.misfiled() and self.are_strangers(db, one.patient, images):
                 with self.editing(db, one.patient, actor=actor) as working:
                     if one.number in working.held:
@@ -123,6 +116,24 @@ def documents_of(db: Connection, patient_id: str) -> list[Document]:
     named = load_documents(db, documents.c.patient_id.in_(ids))
     nameless = load_documents(db, documents.c.patient_id.in_(map(nameless_id, ids))) if named else []
     return named + [one for one in nameless if any(are_versions(one, other) for other in named)]
+
+
+def erase_misfiled(db: Connection, study: Study) -> None:
+    """Delete a study's reports that await review under the patient whom it was first filed under."""
+    found = _reports_on(db, study, among=load_documents(db, documents.c.awaits_review))
+    misfiled = [one.number for one in found if one.entries and one == one.misfiled()]
+    db.execute(delete(documents).where(documents.c.id.in_(misfiled)))
+
+
+def _reports_on(db: Connection, study: Study, *, among: Iterable[Document]) -> list[Document]:
+    """The study's SRs and PDFs, and those of `among` that are radiology reports with its accession number."""
+    its = select(instances.c.uid).where(instances.c.study_id == study.id)
+    return load_documents(db, documents.c.identity.in_(its)) + [
+        one
+        for one in among
+        if (one.kind == "mri" or one.is_dicom)
+        and study.accession.casefold() in map(str.casefold, one.order_numbers)
+    ]
 
 
 def load_documents(db: Connection, *which: ColumnElement[bool]) -> list[Document]:

@@ -9,7 +9,7 @@ from daemon.catalogue import Catalogue, trash
 from daemon.catalogue.audit import add_audit_entry
 from daemon.catalogue.database import batched
 from daemon.catalogue.deliveries import keep_removals
-from daemon.catalogue.documents import load_documents, nameless_id
+from daemon.catalogue.documents import erase_misfiled, nameless_id
 from daemon.catalogue.links import add_links, remove_links
 from daemon.catalogue.patients import register_of, wake_patients
 from daemon.catalogue.records import Study, load, patient_in
@@ -126,11 +126,8 @@ def _erase_files(db: Connection, study: Study) -> None:
     if get_study(db, study.uid).patient != study.patient:
         # It has been corrected to another patient since it was read.
         return
+    erase_misfiled(db, study)
     its = instances.c.study_id == study.id
-    # Sentences from the study's reports may await review under the patient whom it was first filed under.
-    read = load_documents(db, documents.c.identity.in_(select(instances.c.uid).where(its)))
-    misfiled = [one.number for one in read if one.entries and one == one.misfiled()]
-    db.execute(delete(documents).where(documents.c.id.in_(misfiled)))
     discard_instances(db, its)
     # One row of each kind is enough to show that the study had images, and whose they were.
     samples = select(func.min(instances.c.id)).where(its).group_by(instances.c.identity, instances.c.role)

@@ -109,6 +109,16 @@ def test_forgetting_the_right_patient_erases_what_was_read_under_the_wrong_one(s
     assert (site.catalogue.review.waiting(), is_stored(site, "Overall PI-RADS")) == ([], False)
 
 
+@pytest.mark.parametrize("moved", [{}, {"StudyInstanceUID": "1.2.9"}])
+def test_forgetting_the_right_patient_erases_his_hl7_report_and_leaves_the_other_mans(site, moved):
+    site.analysed()
+    send(site, oru(mri(4)), oru(mri(2), order="A2", day="20240101"))
+    site.analysed(PatientID="RIGHT", **moved)
+    site.command("forget", "RIGHT", "--yes")
+    assert (site.catalogue.review.waiting(), values(site)) == ([], {"pirads": 2})
+    assert (is_stored(site, "PI-RADS 4"), is_stored(site, "PI-RADS 2")) == (False, True)
+
+
 def test_a_report_stays_sure_when_the_pacs_follows_a_merge(site, report):
     push(site, *site.study(), report(DATED_PSA))
     site.catalogue.patients.merge(PATIENT, Patient(id="RIGHT"))
