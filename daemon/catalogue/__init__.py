@@ -19,8 +19,8 @@ from daemon.catalogue.schema import marks
 from daemon.catalogue.states import State
 from daemon.catalogue.status import Status
 from daemon.catalogue.storage import Storage
-from daemon.durable import fsync_path
 from daemon.settings import Settings
+from models.durable import write_file
 from models.errors import Unusable
 
 __all__ = ["Catalogue", "State"]
@@ -83,10 +83,7 @@ def _pair(database: Database, storage: Storage) -> None:
         ours, theirs = file.read_text() if file.exists() else None, db.scalar(query)
         if theirs is None and not any((storage.root / kind).exists() for kind in ("instances", "bundles")):
             ours = ours or uuid.uuid4().hex
-            file.write_text(ours)
-            file.chmod(0o600)
-            fsync_path(file)
-            fsync_path(storage.root)
+            write_file(file, ours.encode(), private=True)
             db.execute(insert(marks), [{"name": "storage", "value": ours}, {"name": "swept", "value": ""}])
         elif theirs is None or theirs != ours:
             raise Unusable(

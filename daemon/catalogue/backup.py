@@ -30,8 +30,8 @@ from daemon.catalogue.schema import (
     studies,
 )
 from daemon.catalogue.storage import Storage
-from daemon.durable import fsync_path, make_folder, sha256_if_readable, sha256_of
 from daemon.settings import Settings
+from models.durable import fsync_path, make_folder, sha256_if_readable, sha256_of, write_file
 from models.errors import Unusable
 from models.record import Record
 
@@ -91,9 +91,7 @@ def back_up(catalogue: Catalogue, folder: Path) -> Manifest:
     digests[_CATALOGUE] = sha256_of(folder / _CATALOGUE)
     manifest = Manifest(made_at=made_at, studies=count or 0, sha256=digests, missing=tuple(missing))
     _sync_folders(folder, manifest)
-    (folder / _MANIFEST).write_text(manifest.model_dump_json(indent=1))
-    fsync_path(folder / _MANIFEST)
-    fsync_path(folder)
+    write_file(folder / _MANIFEST, manifest.model_dump_json(indent=1).encode(), private=True)
     catalogue.audit.record("sent", f"A backup of {manifest.studies} studies was made in {folder}.")
     return manifest
 
@@ -179,7 +177,8 @@ def _copy_if_readable(source: Path, target: Path) -> str | None:
 
 
 def _copy_file(source: Path, target: Path) -> str:
-    make_folder(target.parent)
+    if not target.parent.is_dir():
+        make_folder(target.parent)
     shutil.copyfile(source, target)
     target.chmod(0o600)
     fsync_path(target)
@@ -187,5 +186,5 @@ def _copy_file(source: Path, target: Path) -> str:
 
 
 def _sync_folders(root: Path, manifest: Manifest) -> None:
-    for folder in {(root / name).parent for name in manifest.sha256}:
-        fsync_path(folder)
+    for folder in {parent for name in manifest.sha256 for parent in Path(name).parents}:
+        fsync_path(root / folder)

@@ -15,7 +15,7 @@ from daemon.catalogue.database import Database
 from daemon.catalogue.schema import bundles
 from daemon.catalogue.states import AnyRow
 from daemon.catalogue.storage import Storage
-from daemon.durable import protect_and_fsync
+from models.durable import protect_and_fsync
 from models.errors import Unusable
 from models.record import Record
 from pipelines.records.inputs import ActiveBundle

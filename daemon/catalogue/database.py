@@ -33,6 +33,11 @@ Transaction = Connection
 T = TypeVar("T")
 
 _WRITERS_LOCK = 0x70726F73
+# A server that is set not to wait for its disk would lose acknowledged commits in a power cut.
+_BEGIN_POSTGRESQL_WRITE = (
+    f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK}), "
+    "set_config('synchronous_commit', replace(current_setting('synchronous_commit'), 'off', 'on'), true)"
+)
 _BUSY_SECONDS = 60
 _OLDEST_SQLITE = (3, 34)
 
@@ -84,7 +89,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """A transaction that is on disk when the block ends. Blocks of this kind must not be nested."""
-        begin = "BEGIN IMMEDIATE" if self.is_sqlite else f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
+        begin = "BEGIN IMMEDIATE" if self.is_sqlite else _BEGIN_POSTGRESQL_WRITE
         with _turn(self._turnstile) if self._turnstile else nullcontext(), self._connect() as db:
             db.exec_driver_sql(begin)
             yield db

@@ -15,8 +15,8 @@ from daemon.catalogue.storage import Storage
 from daemon.catalogue.studies import get_study
 from daemon.catalogue.study_inputs import StudyInputs
 from daemon.catalogue.withdrawal import cancel_unsent
-from daemon.durable import sha256_of
 from daemon.settings import Settings
+from models.durable import sha256_of
 from models.errors import Unusable
 from pipelines.records.objects import ReportObject
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from daemon.durable import make_folder
+from models.durable import make_folder
 from models.errors import Unusable
 
 
@@ -20,11 +20,12 @@ class Storage:
     def __init__(self, root: Path) -> None:
         self.root = root.absolute()
         self.incoming = self.root / "incoming"
+        self._synced_days: set[str] = set()
 
     def prepare(self) -> None:
         """Create the folder, or check that this user may work in it."""
         try:
-            self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            make_folder(self.root)
             found = self.root.stat()
             # What another user wrote here, root above all, the daemon could neither read nor delete.
             if found.st_uid != os.geteuid():
@@ -41,7 +42,10 @@ class Storage:
     def new_name(self, kind: str) -> str:
         """An unused relative path in today's folder of `instances`, `reports` or `bundles`."""
         day = f"{kind}/{datetime.datetime.now(datetime.UTC):%Y-%m-%d}"
-        make_folder(self.root / day)
+        if not (day in self._synced_days and (self.root / day).is_dir()):
+            make_folder(self.root / kind)
+            make_folder(self.root / day)
+            self._synced_days.add(day)
         return f"{day}/{uuid.uuid4().hex}"
 
     def relative(self, path: Path) -> str:

@@ -1,7 +1,6 @@
 """Delete discarded files, and orphans that the catalogue never recorded."""
 
 import datetime
-import shutil
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +11,7 @@ from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 from daemon.catalogue.database import Database
 from daemon.catalogue.schema import instances, marks, reports, trash
 from daemon.catalogue.storage import Storage
+from models.durable import remove_all
 
 
 def discard(db: Connection, paths: Iterable[str | None]) -> None:
@@ -62,18 +62,10 @@ def sweep(database: Database, storage: Storage, *, older_than_seconds: float) ->
         db.execute(update(marks).where(marks.c.name == "swept").values(value=max(since, done.isoformat())))
 
 
-def remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
 def _empty_some(database: Database, storage: Storage) -> bool:
     with database.read() as db:
         rows = db.execute(select(trash).order_by(trash.c.id).limit(1000)).all()
-    for row in rows:
-        remove(storage.root / row.path)
+    remove_all(storage.root / row.path for row in rows)
     if rows:
         with database.write() as db:
             db.execute(delete(trash).where(trash.c.id <= rows[-1].id))

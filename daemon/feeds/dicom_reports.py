@@ -6,8 +6,8 @@ import time
 
 from daemon.catalogue import Catalogue
 from daemon.catalogue.unread import Unread, count_attempt, finish_reading, unread_reports
-from daemon.durable import sha256_if_readable
 from daemon.logs import describe_error
+from models.durable import sha256_if_readable
 from models.errors import Unusable
 from pipelines.clinical.reports.document import Document, read_dicom_document
 from pipelines.clinical.reports.record import MAX_BYTES

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from daemon.catalogue import Catalogue
 from daemon.feeds.tables import import_table
+from models.durable import fsync_path, move, write_file
 from models.errors import Unusable
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,8 @@ class WatchedFolder:
         self._seen = found
         for path in settled:
             stamp = f"{datetime.datetime.now():%Y%m%d-%H%M%S-%f}"
-            path.rename(self._reading / f"{stamp} {path.name[-100:]}")
+            # Unless it is synced, a power cut could leave a part of the table, to be read as the whole.
+            move(path, self._reading / f"{stamp} {path.name[-100:]}")
         for path in sorted(self._reading.iterdir()):
             self._import(path)
 
@@ -57,5 +59,7 @@ class WatchedFolder:
             )
         filed = self._folder / verdict / path.name
         filed.parent.mkdir(exist_ok=True)
-        filed.with_name(f"{path.name}.log").write_text("\n".join([*told, ""]), encoding="utf-8")
-        path.rename(filed)
+        fsync_path(self._folder)
+        write_file(filed.with_name(f"{path.name}.log"), "\n".join([*told, ""]).encode())
+        # A table that came back after a power cut would undo later corrections and erasures.
+        move(path, filed)

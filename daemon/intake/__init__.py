@@ -19,10 +19,9 @@ from daemon.catalogue.receiving import (
     end_association,
     record_instance,
 )
-from daemon.catalogue.trash import remove
-from daemon.durable import fsync_path, sha256_of
 from daemon.intake.header import read_header
 from daemon.intake.verdict import classify_instance
+from models.durable import fsync_path, remove, sha256_of
 
 log = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from daemon.catalogue.receiving import Header, StoredCopies, Verdict
 from daemon.catalogue.states import Role
-from daemon.durable import sha256_if_readable
 from daemon.intake.content import Comparison, compare_content
+from models.durable import sha256_if_readable
 
 
 def classify_instance(

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from daemon.catalogue import Catalogue
 from daemon.catalogue.files import StoredFile, describe_damage, file_batches, files_at, record_checksums
-from daemon.durable import sha256_if_readable
 from daemon.intake.header import read_header
+from models.durable import sha256_if_readable
 from models.errors import Unusable
 
 _SERIES_NAMED = 5

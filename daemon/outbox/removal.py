@@ -9,10 +9,10 @@ from daemon.catalogue import Catalogue
 from daemon.catalogue.deliveries import reports_to_reject
 from daemon.catalogue.outbox import destinations, queue_objects, report_objects
 from daemon.catalogue.results import unpack
-from daemon.durable import protect_and_fsync
 from daemon.intake.verify import find_damaged
 from daemon.logs import log_and_continue
 from daemon.workers import Workers
+from models.durable import protect_and_fsync
 from pipelines.records.objects import ReportObject
 from pipelines.records.result import StudyInfo
 from pipelines.settings import ReportSettings

@@ -13,9 +13,10 @@ from models.bundles.bundle import Bundle
 from models.bundles.manifest import REPORT, Manifest, Recalibration, SiteValidation, TrainedVariant
 from models.bundles.model_card import render_model_card
 from models.bundles.training import Variant
-from models.bundles.writing import new_bundle, new_id, write_file, write_manifest
+from models.bundles.writing import new_bundle, new_id, write_manifest
 from models.calibration import fit_calibrated, fit_platt_scaling
 from models.cohort import Cohort, Floats, Integers, values_of
+from models.durable import write_file
 from models.errors import Unusable
 from models.evaluation.evaluate import CLINICAL_ALONE
 from models.evaluation.metrics import compute_metrics

@@ -13,7 +13,8 @@ from models.bundles.model_card import render_model_card
 from models.bundles.patient_rows import patient_rows_in
 from models.bundles.reference import Reference
 from models.bundles.site_key import key_for_new_bundle, keyed_hash
-from models.bundles.writing import new_bundle, store_file, write_file, write_manifest
+from models.bundles.writing import new_bundle, store_file, write_manifest
+from models.durable import write_file
 from models.errors import Unusable
 
 #: A field that is not named here stays at the site.

@@ -5,6 +5,8 @@ import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
+from models.durable import write_file
+
 KEY_FILE = "site.key"
 #: A storage's own secret, which backups keep. Its bundles lie up to three folders below it.
 _STORAGE_ID = "storage-id"
@@ -25,8 +27,7 @@ def key_for_new_bundle(bundle: Path) -> str:
     if key := next(keys_near(bundle), None):
         return key
     path, key = bundle.resolve().with_name(KEY_FILE), secrets.token_hex(16)
-    path.touch(mode=0o600)
-    path.write_text(key)
+    write_file(path, key.encode(), private=True)
     return key
 
 

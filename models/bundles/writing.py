@@ -1,7 +1,6 @@
 """Write a bundle's folder whole or not at all."""
 
 import hashlib
-import os
 import secrets
 import tempfile
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from models.bundles.bundle import load_bundle
 from models.bundles.manifest import FORMAT, MANIFEST, Manifest, StoredFile
+from models.durable import make_folder, move, write_file
 from models.errors import Unusable
 
 
@@ -28,13 +28,13 @@ def new_bundle(folder: Path) -> Iterator[Path]:
     """An empty draft, which becomes `folder` once its models load and give their probe predictions."""
     require_empty(folder)
     folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(folder.parent)
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder.parent) as scratch:
         draft = Path(scratch) / "bundle"
         draft.mkdir()
         yield draft
         load_bundle(draft).verify()
-        draft.replace(folder)
+        move(draft, folder)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -45,13 +45,3 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
 def store_file(path: Path, content: bytes) -> StoredFile:
     write_file(path, content)
     return StoredFile(name=path.name, sha256=hashlib.sha256(content).hexdigest())
-
-
-def write_file(path: Path, content: bytes) -> None:
-    """Replace the file in one step, since a running daemon may be reading it."""
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)

@@ -1,7 +1,9 @@
 """Finding the ImageNet weights of ResNet50."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from models.durable import fsync_path
 from models.errors import TryLater
 from pipelines.settings import FeatureSettings
 from pipelines.settings.paths import sha256_of_files
@@ -34,12 +36,17 @@ def weights_file(settings: FeatureSettings, *, fetch: bool = False) -> Path:
 def _from_hub(fetch: bool) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE_NAME), str):
-        return Path(cached)
+    cached = try_to_load_from_cache(REPOSITORY, FILE_NAME)
+    with suppress(OSError):
+        if isinstance(cached, str) and sha256_of_files(Path(cached)) == SHA256:
+            return Path(cached)
     if not fetch:
-        raise TryLater("The ResNet50 weights are not installed. `prostated check` fetches them.")
+        state = "damaged" if isinstance(cached, str) else "not installed"
+        raise TryLater(f"The ResNet50 weights are {state}. `prostated check` fetches them.")
     try:
-        return Path(hf_hub_download(REPOSITORY, FILE_NAME))
+        path = Path(hf_hub_download(REPOSITORY, FILE_NAME, force_download=isinstance(cached, str)))
+        fsync_path(path)
+        return path
     except Exception as error:  # The hub's client passes on the errors of several transports.
         raise TryLater(
             f"The ResNet50 weights could not be had from the model hub ({type(error).__name__}). {_REMEDY}"

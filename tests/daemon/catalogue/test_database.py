@@ -11,6 +11,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import MetaData, create_engine, insert, select
 
 from daemon.catalogue import State, migrations
+from daemon.catalogue.database import Database
 from daemon.catalogue.retention import remove_old_images
 from daemon.catalogue.schema import REVISION, metadata
 from daemon.catalogue.setups import setup_of
@@ -64,6 +65,16 @@ def test_a_stored_catalogue_opens_matches_the_schema_and_is_understood(site, dum
     # The key of its inputs must mean the same to this release, or an upgrade would reopen it.
     site.add(psa(9.0, date="2026-06-01"))
     assert (site.workers.runs, site.status().state) == (0, State.REPORTED)
+
+
+@pytest.mark.parametrize(("server", "ours"), [("off", "on"), ("remote_apply", "remote_apply")])
+def test_a_commit_waits_for_the_disk_however_postgresql_is_set(postgres, server, ours):
+    url = f"{postgres.new_database()}?options=-csynchronous_commit%3D{server}"
+    with closing(Database.postgresql(url)) as database:
+        with database.read() as db:
+            assert db.exec_driver_sql("SHOW synchronous_commit").scalar() == server
+        with database.write() as db:
+            assert db.exec_driver_sql("SHOW synchronous_commit").scalar() == ours
 
 
 def test_a_new_catalogue_matches_the_schema(site, postgres):

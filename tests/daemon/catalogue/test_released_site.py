@@ -10,7 +10,7 @@ from pydicom import dcmread
 
 from daemon.catalogue import State
 from daemon.dicom.sender import StoreResult
-from daemon.durable import sha256_of
+from models.durable import sha256_of
 from pipelines.records.builder import ResultBuilder
 from pipelines.surveillance.changes import add_changes
 from pipelines.tracking.timeline import Timeline

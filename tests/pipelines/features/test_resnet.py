@@ -78,13 +78,25 @@ def test_weights_from_a_folder_or_an_earlier_download_need_no_hub(weights, tmp_p
 def test_the_hub_is_contacted_only_when_asked_to_fetch_the_weights(monkeypatch):
     tries = []
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_: tries.append(1) or no_hub())
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: tries.append(1) or no_hub())
     with pytest.raises(TryLater, match="`prostated check` fetches them"):
         resnet.extract_many(VOLUME, [(REGION, "original")], FeatureSettings(), role="t2")
     assert not tries
     with pytest.raises(TryLater, match=r"features\.resnet_weights"):
         weights_file(FeatureSettings(), fetch=True)
     assert len(tries) == 1
+
+
+def test_a_download_that_a_power_cut_left_empty_is_fetched_again(weights, tmp_path, monkeypatch):
+    empty = tmp_path / "model.safetensors"
+    empty.touch()
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: str(empty))
+    monkeypatch.setattr(
+        huggingface_hub, "hf_hub_download", lambda *_, force_download: weights if force_download else empty
+    )
+    with pytest.raises(TryLater, match=r"damaged\. `prostated check` fetches them"):
+        weights_file(FeatureSettings())
+    assert weights_file(FeatureSettings(), fetch=True) == weights
 
 
 def test_missing_or_other_weights_are_refused(tmp_path):
