@@ -45,7 +45,7 @@ def start_listener(daemon: Daemon) -> None:
 
 def start_scheduler(daemon: Daemon) -> None:
     daemon.checks["scheduler"] = lambda: time.monotonic() - daemon.scheduler.last_pass_at < _STALLED_SECONDS
-    daemon.start(every(_POLL_SECONDS, "A scheduler pass", daemon.scheduler.make_pass))
+    daemon.start(every(_POLL_SECONDS, "A scheduler pass", lambda: daemon.scheduler.tick(_POLL_SECONDS)))
 
 
 def start_delivery(daemon: Daemon) -> None:

@@ -97,13 +97,15 @@ def summarise_states(entries: Sequence[PlannedStudy], catalogue: Catalogue) -> s
 
 
 def _watcher(uids: Sequence[str], catalogue: Catalogue, progress: tqdm) -> Callable[[], int]:
-    """A function that shows the progress, and counts the studies that are waiting or running."""
+    """A function that shows the progress, and counts the studies that lack a result or its features."""
     shown = None
 
     def left() -> int:
         nonlocal shown
-        states = catalogue.status.states(uids).values()
-        done = sum(state.finished or state is State.SCHEDULED for state in states)
+        states = catalogue.status.states(uids)
+        pending = {study.uid for study in catalogue.status.without_features(failed=False)}
+        at_rest = {uid for uid, state in states.items() if state.finished or state is State.SCHEDULED}
+        done = len(at_rest - pending)
         progress.update(done - progress.n)
         if progress.disable and done != shown:
             tqdm.write(f"Analysing: {done} of {len(states)} studies")

@@ -13,9 +13,6 @@ from daemon.catalogue.study_inputs import load_inputs
 from daemon.settings import Settings
 from pipelines.records.result import PipelineResult
 
-# What models read of a result. A report shows none of it but the series, which say what the ADC came from.
-_FOR_MODELS = ("features", "model_inputs", "regions", "lesions", "registrations", "series", "revision")
-
 
 class Learning:
     def __init__(self, database: Database, settings: Settings) -> None:
@@ -46,12 +43,11 @@ class Learning:
 
         The findings and the key of the inputs stay as they are, so the study is not reopened.
         """
-        changes = {name: getattr(fresh, name) for name in _FOR_MODELS}
         with self._database.write() as db:
             study = find_study(db, study_uid)
             stored = study and stored_result(db, study.id)
             if study and stored and (old := stored.of(fresh.pipeline)):
-                new = stored.model_copy(update={"results": (old.model_copy(update=changes),)})
+                new = stored.model_copy(update={"results": (old.with_features_of(fresh),)})
                 body = pack(new.with_results(stored.results))
                 unchanged = (results.c.study_id == study.id, results.c.made_at <= started_at)
                 db.execute(update(results).where(*unchanged).values(body=body))

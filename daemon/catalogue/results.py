@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from daemon.catalogue.database import Database
 from daemon.catalogue.lookup import result_lookup
 from daemon.catalogue.records import Study, load
-from daemon.catalogue.schema import reports, results, studies
+from daemon.catalogue.schema import pending_features, reports, results, studies
 from daemon.catalogue.scores import add_scores
 from models.errors import Unusable
 from pipelines.records.result import StudyResult
@@ -67,7 +67,10 @@ def save_result(
     priors: Collection[int] = (),
     deferred: Collection[str] = (),
 ) -> None:
-    """Make this the study's result. `body` is the result, packed outside the transaction."""
+    """Make this the study's result, and queue its pending features.
+
+    `body` is the result, packed outside the transaction.
+    """
     db.execute(delete(results).where(results.c.study_id == study_id))
     db.execute(update(studies).filter_by(id=study_id).values(result_lookup(result)))
     add_scores(db, study_id, result)
@@ -85,6 +88,8 @@ def save_result(
             body=body,
         )
     )
+    if result.features_pending:
+        db.execute(insert(pending_features).values(study_id=study_id, due_at=time.time()))
 
 
 def stored_result(db: Connection, study_id: int) -> StudyResult | None:

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, select, true, update
 from daemon.catalogue import Catalogue
 from daemon.catalogue.audit import add_audit_entry
 from daemon.catalogue.patients import register_of_study
+from daemon.catalogue.pending_features import any_queued
 from daemon.catalogue.records import Study, load
 from daemon.catalogue.schema import instances, objects, outbox, reports, studies
 from daemon.catalogue.states import INPUT_ROLES, Delivery, State
@@ -60,6 +61,8 @@ def _are_done_with(db: Connection, together: Sequence[Study], cutoff: float) -> 
         finished = study.state in (State.REPORTED, State.STORED) and study.due_at is None
         if not finished or study.last_arrival_at >= cutoff:
             return False
+    if any_queued(db, [study.id for study in together]):
+        return False
     sendings = select(outbox.c.state).select_from(reports.join(objects).join(outbox))
     states = set(db.scalars(sendings.where(reports.c.study_id.in_([study.id for study in together]))))
     return states.isdisjoint((Delivery.PENDING, Delivery.FAILED))

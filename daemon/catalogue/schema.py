@@ -24,7 +24,7 @@ from sqlalchemy import (
     select,
 )
 
-REVISION = "0009"
+REVISION = "0010"
 
 metadata = MetaData(
     naming_convention={
@@ -221,6 +221,16 @@ results = Table(
     Column("priors", JSON, nullable=False),
     Column("made_at", Double, nullable=False),
     Column("body", LargeBinary, nullable=False),
+)
+
+# Results whose features are computed after their report. `due_at` is null once the last attempt has failed.
+pending_features = _numbered(
+    "pending_features",
+    Column("study_id", _ID, ForeignKey("results.study_id", ondelete="CASCADE"), nullable=False, unique=True),
+    Column("due_at", Double, index=True),
+    Column("failures", Integer, nullable=False, default=0),
+    Column("postponements", Integer, nullable=False, default=0),
+    Column("reason", Text, nullable=False, default=""),
 )
 
 # The risks that a study's runs gave, in shadow too. `body` is a `RunScores`.

@@ -10,9 +10,10 @@ from daemon.catalogue import deliveries
 from daemon.catalogue.database import Database, batched
 from daemon.catalogue.files import damaged_series
 from daemon.catalogue.patients import register_of_study
+from daemon.catalogue.pending_features import PendingFeatures, count_features, features_of
 from daemon.catalogue.records import PATIENT_COLUMNS, Study, patient_in
 from daemon.catalogue.results import stored_result
-from daemon.catalogue.schema import counters, instances, objects, outbox, reports, studies
+from daemon.catalogue.schema import counters, instances, objects, outbox, pending_features, reports, studies
 from daemon.catalogue.scrub import scrub_requested
 from daemon.catalogue.states import PRIORITIES, AnyRow, Delivery, Origin, Role, State
 from daemon.catalogue.storage import Storage
@@ -30,6 +31,7 @@ from daemon.catalogue.views import (
 )
 from models.errors import Unusable
 from pipelines.records.patient import Patient
+from pipelines.records.result import StudyResult
 from pipelines.settings.patients import PatientSettings
 
 TOTALS = (
@@ -57,6 +59,8 @@ class Status:
                 totals={name: counts.get(name, 0) for name in TOTALS},
                 peers=deliveries.peer_backlogs(db),
                 removals=len(deliveries.removals(db)),
+                features_pending=count_features(db, failed=False),
+                features_failed=count_features(db, failed=True),
                 damaged=damaged_series(db),
                 erasure_pending=bool(scrub_requested(db)),
                 delivery_seconds=deliveries.delivery_seconds(db),
@@ -90,6 +94,16 @@ class Status:
         query = select(studies).where(studies.c.id.in_(stuck.where(outbox.c.state == state)))
         with self._database.read() as db:
             return tuple(map(status_of, db.execute(query.order_by(studies.c.id.desc()).limit(limit))))
+
+    def without_features(self, *, failed: bool, limit: int | None = None) -> tuple[StudyStatus, ...]:
+        """Studies whose features have failed for good, or else those whose features are still to come."""
+        due_at = pending_features.c.due_at
+        queued = select(pending_features.c.study_id).where(
+            due_at.is_(None) if failed else due_at.is_not(None)
+        )
+        query = select(studies).where(studies.c.id.in_(queued)).order_by(studies.c.id.desc()).limit(limit)
+        with self._database.read() as db:
+            return tuple(map(status_of, db.execute(query)))
 
     def find(self, text: str) -> tuple[StudyStatus, ...]:
         """The studies with this accession number or study UID."""
@@ -127,12 +141,18 @@ class Status:
             result = stored_result(db, study.id)
             made = select(reports).filter_by(study_id=study.id).order_by(reports.c.version)
             register = register_of_study(db, study, self._patients)
+            queued = features_of(db, study.id)
             return StudyDetail(
                 status=status_of(study),
                 instances=sum(row.path is not None for row in held),
-                warnings=(*_warnings(study, held), *register.kept_apart(uid)),
+                warnings=(
+                    *_warnings(study, held),
+                    *register.kept_apart(uid),
+                    *_feature_warnings(result, queued),
+                ),
                 decisions=result.decisions if result else (),
                 versions=tuple(self._version(db, report) for report in db.execute(made).all()),
+                features_pending=bool(result and result.features_pending),
             )
 
     def patients(self) -> set[Patient]:
@@ -162,12 +182,17 @@ class Status:
             return _active(db, (Origin.PUSHED.priority,), time.time())
 
     def outstanding(self) -> int:
-        """Count the studies that are running or due, except those that wait for a cron time."""
+        """Count the runs that are under way or due, for reports and for features.
+
+        Pipelines that wait for a cron time do not count, nor do features that have been put off.
+        """
         with self._database.read() as db:
             later = select(func.count()).where(
                 studies.c.state == State.WAITING, studies.c.due_at > (now := time.time())
             )
-            return _active(db, PRIORITIES, now) + (db.scalar(later) or 0)
+            due_at, never_put_off = pending_features.c.due_at, pending_features.c.postponements == 0
+            features = select(func.count()).where((due_at <= now) | (due_at.is_not(None) & never_put_off))
+            return _active(db, PRIORITIES, now) + (db.scalar(later) or 0) + (db.scalar(features) or 0)
 
     def _version(self, db: Connection, report: AnyRow) -> Version:
         issued = []
@@ -195,6 +220,13 @@ def _active(db: Connection, priorities: tuple[int, ...], now: float) -> int:
     due = select(studies.c.id).where(studies.c.priority.in_(priorities), studies.c.due_at <= now)
     running = db.execute(select(studies.c.id, studies.c.priority).where(studies.c.state == State.RUNNING))
     return len({row.id for row in running if row.priority in priorities} | set(db.scalars(due)))
+
+
+def _feature_warnings(result: StudyResult | None, queued: PendingFeatures | None) -> list[str]:
+    if queued and queued.reason:
+        return [queued.reason]
+    missing = (one for part in (result.results if result else ()) for one in part.missing_features)
+    return list(dict.fromkeys(f"{one.subject} could not be computed. {one.reason}" for one in missing))
 
 
 def _warnings(study: Study, held: Sequence[AnyRow]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterable, Sequence
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, func, select, update
 
 from daemon.catalogue.database import upsert
 from daemon.catalogue.records import Search, Study, load
@@ -59,6 +59,13 @@ def due_studies(db: Connection, *, limit: int, wait_reason: str | None) -> list[
     else:
         query = query.where(studies.c.priority == Origin.PUSHED.priority, studies.c.reason != wait_reason)
     return load(Study, db.execute(query.order_by(studies.c.priority, studies.c.due_at).limit(limit)))
+
+
+def next_due_at(db: Connection) -> float | None:
+    """The earliest time at which a pushed study or a prior is due. It may have passed."""
+    urgent = studies.c.priority.in_((Origin.PUSHED.priority, Origin.PRIOR.priority))
+    due_at: float | None = db.scalar(select(func.min(studies.c.due_at)).where(urgent, studies.c.due_at >= 0))
+    return due_at
 
 
 def raise_priority(db: Connection, awaited: Iterable[Study], priority: int) -> None:

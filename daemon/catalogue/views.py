@@ -51,13 +51,17 @@ class Version(Record):
 
 
 class StudyDetail(Record):
-    """One study's status, selected series and report versions. `warnings` concern unused instances."""
+    """One study's status, selected series and report versions.
+
+    `warnings` concern unused instances and missing features.
+    """
 
     status: StudyStatus
     instances: int
     warnings: tuple[str, ...]
     decisions: tuple[Decision, ...]
     versions: tuple[Version, ...]
+    features_pending: bool
 
 
 class PeerStatus(Record):
@@ -108,6 +112,8 @@ class Summary(Record):
     totals: dict[str, int]
     peers: tuple[PeerStatus, ...]
     removals: int
+    features_pending: int
+    features_failed: int
     damaged: tuple[DamagedSeries, ...]
     erasure_pending: bool
     delivery_seconds: tuple[float, ...]

@@ -30,6 +30,8 @@ def summary_lines(status: Status, *, running: bool, shared_ids: int = 0) -> Iter
     yield "The daemon is running." if running else NO_DAEMON
     states = ", ".join(f"{number:,} {state}" for state, number in summary.studies.items() if number)
     yield f"Studies: {states or 'none'}."
+    if summary.features_pending:
+        yield f"Features are still to be computed for {counted(summary.features_pending, 'study')}."
     yield f"Free disk: {summary.free_bytes / 2**30:,.1f} GB."
     if seconds := summary.delivery_seconds:
         latest = counted(len(seconds), "recent report")
@@ -58,6 +60,9 @@ def summary_lines(status: Status, *, running: bool, shared_ids: int = 0) -> Iter
         yield "\nDamaged or missing in the storage (resend these series from the PACS):"
         yield from (f"  {damage_line(series)}" for series in summary.damaged)
     yield from _listing("Failed", status.recent(state=State.FAILED, limit=_LISTED))
+    if summary.features_failed:
+        yield "\nFeatures failed, and the report stands (`prostated reprocess --failed` tries again):"
+        yield from (f"  {study_title(one)}" for one in status.without_features(failed=True, limit=_LISTED))
     if undelivered := status.undelivered(Delivery.FAILED, limit=_LISTED):
         yield "\nNot delivered (`prostated resend --failed` tries again):"
         yield from (f"  {study_title(study)}" for study in undelivered)
@@ -72,6 +77,8 @@ def detail_lines(detail: StudyDetail, *, running: bool) -> Iterator[str]:
     yield _plain(f"Study {study.uid} of {study.date or 'no date'}, {study.origin}.")
     arrived = format_time(study.last_arrival_at)
     yield f"{counted(detail.instances, 'instance')} on disk; the last arrived {arrived}."
+    if detail.features_pending:
+        yield "Its features are still to be computed."
     yield from (_plain(f"Warning: {warning}") for warning in detail.warnings)
     if detail.decisions:
         yield "\nSeries and regions:"

@@ -66,7 +66,7 @@ def audit_command(
 
 @click.command("reprocess")
 @click.argument("studies", nargs=-1)
-@click.option("--failed", is_flag=True, help="Every study that has failed.")
+@click.option("--failed", is_flag=True, help="Every study that has failed, or whose features have.")
 @with_catalogue
 def reprocess_command(studies: tuple[str, ...], failed: bool, catalogue: "Catalogue") -> None:
     """Run STUDIES again with today's settings and models.
@@ -82,8 +82,10 @@ def reprocess_command(studies: tuple[str, ...], failed: bool, catalogue: "Catalo
         raise click.UsageError("Name a study, or give --failed.")
     refused = False
     chosen = [found for text in studies for found in catalogue.status.named(text)]
-    chosen += catalogue.status.recent(state=State.FAILED, limit=None) if failed else ()
-    for study in chosen:
+    if failed:
+        chosen += catalogue.status.recent(state=State.FAILED, limit=None)
+        chosen += catalogue.status.without_features(failed=True)
+    for study in dict.fromkeys(chosen):
         try:
             reprocess(catalogue, study.uid)
             click.echo(f"{study_title(study)}: queued.")

@@ -42,8 +42,10 @@ def export_command(
 ) -> None:
     """Write clinical values, outcomes and features as a table, or the contoured images, pseudonymised."""
     if out and not (nnunet or roles or kinds or (model and features)):
+        from daemon.scheduler.features import compute_pending_features
         from daemon.training.export import export_features
 
+        compute_pending_features(catalogue, click.echo)
         told = export_features(
             catalogue, out, extractors=features, identified=identified, link=link, pipeline=model
         )

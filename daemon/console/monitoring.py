@@ -76,6 +76,12 @@ def _work_metrics(summary: Summary) -> Iterator[Metric]:
         dict(_quantiles(summary.delivery_seconds)),
         labels=["statistic"],
     )
+    yield _gauge(
+        "studies_without_features",
+        "Studies whose features are still to be computed, or have failed.",
+        {("pending",): summary.features_pending, ("failed",): summary.features_failed},
+        labels=["state"],
+    )
     yield _gauge("objects_to_remove", "Objects sent under a patient since corrected.", {(): summary.removals})
     damaged = {(series.series_uid,): series.instances for series in summary.damaged}
     yield _gauge("damaged_series", "Series with damaged or missing stored files.", {(): len(damaged)})

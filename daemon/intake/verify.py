@@ -1,13 +1,17 @@
 """Verify stored files against the checksums that were taken when they were stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from daemon.catalogue import Catalogue
 from daemon.catalogue.files import StoredFile, describe_damage, file_batches, files_at, record_checksums
 from daemon.intake.header import read_header
 from models.durable import sha256_if_readable
 from models.errors import Unusable
+from pipelines.records.inputs import RunInput
+
+T = TypeVar("T")
 
 _SERIES_NAMED = 5
 
@@ -37,6 +41,19 @@ def require_intact(catalogue: Catalogue, paths: Iterable[Path]) -> None:
     """Raise Damaged unless every file is what was stored."""
     if damaged := find_damaged(catalogue, paths):
         raise Damaged(damaged)
+
+
+def run_on_intact_files(catalogue: Catalogue, inputs: RunInput, run: Callable[[], T]) -> T:
+    """Call `run`. Raise Damaged if a file of its inputs is damaged before or while it runs."""
+    paths = [*inputs.files, *(path for prior in inputs.priors for path in prior.files)]
+    require_intact(catalogue, paths)
+    try:
+        outcome = run()
+    except Unusable:
+        require_intact(catalogue, paths)
+        raise
+    require_intact(catalogue, paths)
+    return outcome
 
 
 def add_missing_checksums(catalogue: Catalogue) -> None:

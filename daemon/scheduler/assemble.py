@@ -7,6 +7,7 @@ from daemon.catalogue.predecessors import find_predecessors
 from daemon.catalogue.records import Study
 from daemon.catalogue.results import stored_result, unpack
 from daemon.catalogue.setups import Setup
+from daemon.catalogue.states import Origin
 from daemon.catalogue.storage import Storage
 from daemon.catalogue.study_inputs import StudyInputs, files_of
 from daemon.scheduler.plan import Plan
@@ -19,7 +20,9 @@ from pipelines.runner.selection import as_his
 def build_job(db: Transaction, plan: Plan, storage: Storage) -> Job:
     study = plan.inputs.study
     earlier = stored_result(db, study.id) if plan.adds else None
-    run = run_input(db, plan.inputs, plan.setup, storage)
+    # No report waits for a backfilled study, so it is spared a second run for its features.
+    defer = study.priority < Origin.BACKFILL.priority
+    run = run_input(db, plan.inputs, plan.setup, storage).model_copy(update={"defer_features": defer})
     report = _next_report(db, study, storage) if study.reportable else None
     if plan.retraction and report:
         # With the images gone, our own objects are all that still hold the patient's name.

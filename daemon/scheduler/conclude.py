@@ -18,6 +18,7 @@ from daemon.catalogue.trash import discard
 from daemon.intake.verify import Damaged
 from daemon.scheduler.plan import Plan, final_state, mark_idle
 from daemon.scheduler.retract import remove_findings
+from daemon.settings.service import WorkerSettings
 from daemon.workers.job import RunOutcome
 from models.errors import TryLater, Unusable
 from pipelines.records.result import StudyResult
@@ -87,28 +88,31 @@ def record_success(catalogue: Catalogue, plan: Plan, outcome: RunOutcome) -> Non
 
 def record_failure(catalogue: Catalogue, plan: Plan, error: Exception) -> None:
     """Schedule a retry, or fail the study: at once for Unusable, or else after the last attempt."""
-    limits = catalogue.settings.workers
     with catalogue.database.write() as db:
         study = _if_current(db, catalogue, plan)
         if study is None:
             return
         again = study.tried_key == plan.inputs.key
-        counter, most = (
-            ("postponements", _MOST_POSTPONEMENTS)
-            if isinstance(error, TryLater)
-            else ("failures", limits.attempts)
-        )
+        counter = "postponements" if isinstance(error, TryLater) else "failures"
         tries = (getattr(study, counter) if again else 0) + 1
         columns = {**({} if again else FRESH_START), "tried_key": plan.inputs.key, counter: tries}
         if counter == "failures":
             increment(db, "runs failed")
-        if tries >= most or isinstance(error, Unusable):
+        at = next_attempt_at(catalogue.settings.workers, error, tries)
+        if at is None:
             reason = give_up(db, study, f"Attempt {tries} was the last. {error}", **columns)
         else:
-            at = time.time() + back_off(max(limits.retry_seconds, 0.01), _LONGEST_WAIT_SECONDS, tries)
             reason = f"Attempt {tries} did not finish, and it will be tried again. {error}"
             set_state(db, study, State.WAITING, reason, **{**columns, "retry_at": at, "due_at": at})
     log.warning("Study %s: %s", study.uid, reason)
+
+
+def next_attempt_at(limits: WorkerSettings, error: Exception, tries: int) -> float | None:
+    """When to try again after so many errors of this kind, or None if that was the last attempt."""
+    most = _MOST_POSTPONEMENTS if isinstance(error, TryLater) else limits.attempts
+    if tries >= most or isinstance(error, Unusable):
+        return None
+    return time.time() + back_off(max(limits.retry_seconds, 0.01), _LONGEST_WAIT_SECONDS, tries)
 
 
 def record_damage(catalogue: Catalogue, plan: Plan, error: Damaged) -> None:
@@ -132,13 +136,17 @@ def give_up(db: Transaction, study: Study, cause: str, **columns: object) -> str
     return reason
 
 
-def _if_current(db: Transaction, catalogue: Catalogue, plan: Plan) -> Study | None:
-    """Reload the study. If the run's inputs have changed, queue it again and return None."""
-    before = plan.inputs.study
+def reload_after_run(db: Transaction, catalogue: Catalogue, before: Study) -> Study | None:
+    """Reload a study, and drop the cache that the run refilled if its patient was erased or corrected."""
     study = find_study(db, before.id)
     if study is None or study.patient.id != before.patient.id:
-        # The run has refilled the cache of a patient who was erased or corrected meanwhile.
         discard(db, [catalogue.storage.cache_name(before.patient.id, before.uid)])
+    return study
+
+
+def _if_current(db: Transaction, catalogue: Catalogue, plan: Plan) -> Study | None:
+    """Reload the study. If the run's inputs have changed, queue it again and return None."""
+    study = reload_after_run(db, catalogue, plan.inputs.study)
     if study is None:
         return None
     if (
@@ -153,5 +161,6 @@ def _if_current(db: Transaction, catalogue: Catalogue, plan: Plan) -> Study | No
 
 
 def _as_reported(result: StudyResult) -> StudyResult:
-    slim = tuple(each.model_copy(update={"features": (), "pictures": ()}) for each in result.results)
+    unsaid = {"features": (), "features_pending": False, "missing_features": (), "pictures": ()}
+    slim = tuple(each.model_copy(update=unsaid) for each in result.results)
     return result.model_copy(update={"results": slim})

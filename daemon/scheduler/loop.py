@@ -3,19 +3,23 @@
 import logging
 import threading
 import time
+from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import partial
 
 from daemon.catalogue import Catalogue
 from daemon.catalogue.audit import add_audit_entry
 from daemon.catalogue.database import Transaction
+from daemon.catalogue.pending_features import PendingFeatures, due_features
+from daemon.catalogue.records import Study
 from daemon.catalogue.states import Origin, State
-from daemon.catalogue.studies import due_studies, find_study, running_studies, set_state
+from daemon.catalogue.studies import due_studies, find_study, next_due_at, running_studies, set_state
 from daemon.feeds.dicom_reports import read_received_reports
-from daemon.intake.verify import Damaged, find_damaged, require_intact
+from daemon.intake.verify import Damaged, find_damaged, run_on_intact_files
 from daemon.logs import describe_error, log_and_continue
 from daemon.scheduler.assemble import build_job
 from daemon.scheduler.conclude import give_up, record_damage, record_failure, record_success
+from daemon.scheduler.features import compute_features
 from daemon.scheduler.plan import Plan, plan_run
 from daemon.workers import Workers
 from daemon.workers.job import Analysis, Job, RunOutcome
@@ -26,6 +30,8 @@ log = logging.getLogger(__name__)
 
 _STUDIES_A_PASS = 200
 _READING_SECONDS = 0.3
+# A run cannot be interrupted, so none starts for features when a report is this close to being due.
+_FEATURES_MARGIN_SECONDS = 10
 MOST_RUNS_AT_ONCE = 512
 
 
@@ -37,14 +43,24 @@ class Scheduler:
     ) -> None:
         self._catalogue, self._workers, self._analysis = catalogue, workers, analysis
         self._running: set[int] = set()
+        self._computing_features: set[int] = set()
+        self._next_due_at: float | None = None
         self._passing = threading.Lock()
         self._stopping = False
         self._threads = threads
         self.last_pass_at = time.monotonic()
         self.postponed: TryLater | None = None
 
+    def tick(self, seconds: float) -> None:
+        """Make a pass, and another at the moment a study becomes due if that is before the next tick."""
+        began_at = time.time()
+        self.make_pass()
+        if (due_at := self._next_due_at) and began_at < due_at < began_at + seconds:
+            time.sleep(min(max(0, due_at - time.time()), seconds))
+            self.make_pass()
+
     def make_pass(self) -> None:
-        """Examine the due studies, most urgent first, and start as many runs as the workers can take."""
+        """Start what the workers can take: pushed studies, priors, pending features, and then backfill."""
         with self._passing, log_and_continue("A scheduler pass"):
             self.last_pass_at = time.monotonic()
             if self._stopping:
@@ -58,11 +74,12 @@ class Scheduler:
                 due = due_studies(db, limit=_STUDIES_A_PASS, wait_reason=wait_reason)
             for study_id in running - self._running:
                 self._examine(study_id)
-            for study in (study for study in due if study.id not in unread):
-                if study.id not in self._running and (
-                    self._has_room or study.priority == Origin.PUSHED.priority
-                ):
-                    self._examine(study.id)
+            due = [study for study in due if study.id not in unread]
+            self._examine_due(study for study in due if study.priority < Origin.BACKFILL.priority)
+            with self._catalogue.database.read() as db:
+                self._next_due_at = next_due_at(db)
+            self._start_features()
+            self._examine_due(study for study in due if study.priority == Origin.BACKFILL.priority)
 
     def stop(self) -> None:
         """Start no more runs."""
@@ -71,7 +88,24 @@ class Scheduler:
 
     @property
     def _has_room(self) -> bool:
-        return len(self._running) < min(self._workers.capacity, MOST_RUNS_AT_ONCE)
+        busy = len(self._running) + len(self._computing_features)
+        return busy < min(self._workers.capacity, MOST_RUNS_AT_ONCE)
+
+    def _examine_due(self, due: Iterable[Study]) -> None:
+        for study in due:
+            if study.id not in self._running and (self._has_room or study.priority == Origin.PUSHED.priority):
+                self._examine(study.id)
+
+    def _start_features(self) -> None:
+        due_at = self._next_due_at
+        if not self._has_room or (due_at is not None and due_at < time.time() + _FEATURES_MARGIN_SECONDS):
+            return
+        with self._catalogue.database.read() as db:
+            entries = due_features(db, limit=self._workers.capacity)
+        for entry in entries:
+            if self._has_room and entry.study_id not in self._computing_features:
+                self._computing_features.add(entry.study_id)
+                self._threads.submit(self._supervise_features, entry)
 
     def _examine(self, study_id: int) -> None:
         self.last_pass_at = time.monotonic()
@@ -126,6 +160,16 @@ class Scheduler:
             self._running.discard(plan.inputs.study.id)
         self.make_pass()
 
+    def _supervise_features(self, entry: PendingFeatures) -> None:
+        with log_and_continue("Recording a run for features"):
+            try:
+                compute_features(self._catalogue, self._workers, self._analysis, entry)
+            finally:
+                with self._passing:
+                    self._computing_features.discard(entry.study_id)
+            # After an attempt that could not be recorded, the next waits for a tick.
+            self.make_pass()
+
     def _run_verified(self, job: Job) -> RunOutcome:
         """Run a job, unless a file that it reads is damaged before or while it runs."""
         inputs, root = job.inputs, self._catalogue.storage.root
@@ -135,16 +179,9 @@ class Scheduler:
             inputs = inputs.model_copy(update={"files": tuple(p for p in inputs.files if p not in damaged)})
             job = job.model_copy(update={"inputs": inputs})
             return self._workers.run(partial(self._analysis.perform, job))
-        paths = [*inputs.files, *(path for prior in inputs.priors for path in prior.files)]
-        require_intact(self._catalogue, paths)
-        try:
-            outcome = self._workers.run(partial(self._analysis.perform, job))
-        except Unusable:
-            require_intact(self._catalogue, paths)
-            raise
-        # The sweep deletes the files of a report that is dropped here.
-        require_intact(self._catalogue, paths)
-        return outcome
+        # The sweep deletes the files of a report that is dropped for damage.
+        task = partial(self._analysis.perform, job)
+        return run_on_intact_files(self._catalogue, inputs, lambda: self._workers.run(task))
 
 
 def _audit_use(db: Transaction, plan: Plan) -> None:

@@ -36,3 +36,14 @@ def stored_cases(catalogue: Catalogue, pipeline: str, results: Iterable[StudyRes
 def values_of(catalogue: Catalogue, man: Patient) -> list[Observation]:
     """The clinical values of a man as the register reads him, each under that record."""
     return [value.model_copy(update={"patient": man}) for value in catalogue.observations.of(man)]
+
+
+def missing_features_warning(catalogue: Catalogue) -> str:
+    """A warning for a command that takes the features as they are stored; empty if every study has them."""
+    summary = catalogue.status.summary()
+    if not (summary.features_pending or summary.features_failed):
+        return ""
+    return (
+        f"Warning: studies whose features are still to be computed: {summary.features_pending}; "
+        f"whose features have failed: {summary.features_failed}. See `prostated status`."
+    )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from daemon.catalogue import Catalogue
 from daemon.training import export_rows as cells
-from daemon.training.cases import stored_cases, values_of
+from daemon.training.cases import missing_features_warning, stored_cases, values_of
 from daemon.training.export_rows import Row
 from models.errors import Unusable
 from pipelines.clinical.history import History
@@ -50,7 +50,7 @@ def export_features(
     results = [_without_pictures(result) for result in catalogue.results.all()]
     if not results:
         raise Unusable("No study has been analysed yet. `prostated backfill` takes in old ones.")
-    told: list[str] = []
+    told = list(filter(None, [missing_features_warning(catalogue)]))
     found = list(
         _rows_of_model(catalogue, results, pipeline, told)
         if pipeline

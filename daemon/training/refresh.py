@@ -16,7 +16,7 @@ from pipelines.learning.model import LearnedModel
 from pipelines.learning.outdated import extractors_in, outdated_cases
 from pipelines.records.inputs import RunInput
 from pipelines.records.result import PipelineResult
-from pipelines.runner.run import run_pipelines
+from pipelines.runner.run import compute_features
 
 
 def refresh_features(
@@ -54,7 +54,4 @@ def _date(case: Case) -> datetime.date:
 
 
 def _measure(pipeline: str, inputs: RunInput) -> PipelineResult:
-    (result,) = run_pipelines(inputs.model_copy(update={"bundles": ()}), [pipeline]).results
-    if not result.applies:
-        raise Unusable(result.not_assessed[0].reason)
-    return result.model_copy(update={"pictures": ()})
+    return compute_features(inputs, [pipeline])[0]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from daemon.catalogue import Catalogue
 from daemon.catalogue.bundles import RegisteredBundle
+from daemon.training.cases import missing_features_warning
 from daemon.training.networks import RunStored
 from daemon.training.refresh import refresh_features
 from daemon.training.train import account, join_studies, scratch_bundle
@@ -73,7 +74,8 @@ def validate_model(
     refresh = partial(refresh_features, catalogue, run, model, tell=tell) if run else None
     ((source, joined),) = join_studies(catalogue, manifest.pipeline, options, outcomes, refresh=refresh)
     joined = unseen_studies(model, manifest, joined)
-    for line in filter(None, (*account(source, joined), mixed_revisions(joined.examples))):
+    missing = "" if run else missing_features_warning(catalogue)
+    for line in filter(None, (*account(source, joined), missing, mixed_revisions(joined.examples))):
         tell(line)
     found = validate_bundle(model, bundle, joined.examples)
     page = record_validation(bundle, found)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from daemon.catalogue import Catalogue
 from daemon.catalogue.bundles import RegisteredBundle
-from daemon.training.cases import stored_cases
+from daemon.training.cases import missing_features_warning, stored_cases
 from daemon.training.networks import RunStored
 from daemon.training.refresh import refresh_features
 from models.errors import Unusable
@@ -55,6 +55,8 @@ def train_model(
         for line in account(source, joined):
             tell(line)
         examples.append(joined.examples)
+    if not run and (warning := missing_features_warning(catalogue)):
+        tell(warning)
     if warning := mixed_revisions([example for cohort in examples for example in cohort]):
         tell(warning)
     if external and not examples[1]:

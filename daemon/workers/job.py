@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from daemon.durable import make_folder, protect_and_fsync
+from models.durable import make_folder, protect_and_fsync
 from models.record import Record
 from pipelines.records.inputs import RunInput
 from pipelines.records.objects import ReportObject
@@ -72,6 +72,11 @@ class Analysis:
         from pipelines.runner.run import run_pipelines
 
         return run_pipelines(inputs, names)
+
+    def compute_features(self, inputs: RunInput, names: Sequence[str]) -> tuple[PipelineResult, ...]:
+        from pipelines.runner.run import compute_features
+
+        return compute_features(inputs, names)
 
     def write(
         self, result: StudyResult, inputs: RunInput, folder: Path, report: NextReport

@@ -20,14 +20,18 @@ T = TypeVar("T")
 
 
 class Exam:
-    """`series` includes outlines and marks from his other studies. Pipelines append to `decisions`."""
+    """`series` includes outlines and marks from his other studies. Pipelines append to `decisions`.
 
-    def __init__(self, inputs: RunInput) -> None:
+    A run that is only for features wants no `pictures`.
+    """
+
+    def __init__(self, inputs: RunInput, *, pictures: bool = True) -> None:
         found = scan_run(inputs.files)
         study = next((study for study in found.studies if study.uid == inputs.study_uid), None)
         if study is None:
             raise Unusable("None of the study's files can be read. Resend the study from the PACS.")
         self.inputs = inputs
+        self.wants_pictures = pictures
         self.settings = inputs.settings
         self.study = study
         self.series = found.series

@@ -1,7 +1,8 @@
 """Extract features through the cache."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from models.errors import TryLater, Unusable
 from pipelines.context.cache import Cache
@@ -23,10 +24,33 @@ def with_diameter_only(features: FeatureSet, diameter_mm: float) -> FeatureSet:
     return features.model_copy(update={"values": values and {LONGEST_DIAMETER: diameter_mm} | values})
 
 
+class FeatureRequest(NamedTuple):
+    extractor: str
+    compute: Callable[[], Sequence[FeatureSet]]
+
+    @property
+    def subject(self) -> str:
+        return "ResNet50 features" if self.extractor == RESNET else f"Radiomics ({self.extractor} preset)"
+
+
 @dataclass(frozen=True)
 class Extraction:
+    """Pipelines `request` features. The runner computes them, or leaves them until after the report."""
+
     cache: Cache
     settings: FeatureSettings
+    _requests: list[FeatureRequest] = field(default_factory=list)
+
+    def request(self, extractor: str, compute: Callable[[], Sequence[FeatureSet]]) -> None:
+        """Ask for features to be stored with the pipeline's result, unless the site has turned them off."""
+        if self._is_on(extractor):
+            self._requests.append(FeatureRequest(extractor, compute))
+
+    def take_requests(self) -> tuple[FeatureRequest, ...]:
+        """The requests since the last call."""
+        taken = tuple(self._requests)
+        self._requests.clear()
+        return taken
 
     def of(
         self,
@@ -42,9 +66,7 @@ class Extraction:
 
         `robust` repeats them on the opened and closed outlines, and on `second_readers`, region by region.
         """
-        if not regions or not (
-            self.settings.resnet if extractor == RESNET else extractor in self.settings.presets
-        ):
+        if not (regions and self._is_on(extractor)):
             return ()
         outlines = [(region, "original") for region in regions]
         if robust and self.settings.robustness:
@@ -64,6 +86,9 @@ class Extraction:
             raise Unusable(
                 "The ResNet50 weights are not installed; `prostated check` fetches them or says why."
             ) from error
+
+    def _is_on(self, extractor: str) -> bool:
+        return self.settings.resnet if extractor == RESNET else extractor in self.settings.presets
 
     def _extract(
         self, extractor: str, volume: Volume, outlines: Sequence[tuple[Region, str]], role: str

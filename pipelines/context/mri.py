@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -237,7 +237,7 @@ class Mri:
         mark, *_ = self.adc_marks(lesion) or lesion.marks
         return self.adc_statistics(self.under("adc", mark))
 
-    def features(
+    def request_features(
         self,
         extractor: str,
         role: str,
@@ -245,17 +245,29 @@ class Mri:
         *,
         slices: Mapping[str, Lesion] | None = None,
         robust: bool = False,
-    ) -> tuple[FeatureSet, ...]:
-        """Extract features from one sequence. A region that the sequence does not cover gets none.
+    ) -> None:
+        """Ask for features of one sequence. A region that the sequence does not cover gets none.
 
         Each lesion in `slices` is measured on its marked slice, where its only shape feature is its diameter.
         """
+        if regions or slices:
+            compute = partial(self._features, extractor, role, regions, slices or {}, robust)
+            self._exam.features.request(extractor, compute)
+
+    def _features(
+        self,
+        extractor: str,
+        role: str,
+        regions: Mapping[str, Region],
+        slices: Mapping[str, Lesion],
+        robust: bool,
+    ) -> tuple[FeatureSet, ...]:
         resampled, seconds, diameters_mm = [], [], {}
         for name, region in regions.items():
             with suppress(Unusable):
                 resampled.append(self.on(role, region, name=name))
                 seconds.append(self._second_reader(role, region))
-        for name, lesion in (slices or {}).items():
+        for name, lesion in slices.items():
             with suppress(Unusable):
                 mark, drawn_on = slice_mark(lesion, self.base.grid), self._drawn_on(lesion.source)
                 resampled.append(self.under(role, mark, drawn_on=drawn_on, name=name))

@@ -1,7 +1,5 @@
 """Measure the size and ADC of the gland and its lesions."""
 
-from collections.abc import Mapping
-
 from models.errors import Unusable
 from pipelines.clinical.columns import values_used
 from pipelines.clinical.population import altered_gland_notes
@@ -50,8 +48,11 @@ def assess(exam: Exam) -> PipelineResult:
         for number, lesion in enumerate(mri.lesions, start=1):
             if lesion.region:
                 measured[f"lesion {number}"] = lesion.region
-    _add_features(exam, builder, measured)
-    add_pictures(exam, builder)
+    for role in mri.readable_roles:
+        for extractor in ("default", RESNET):
+            mri.request_features(extractor, role, measured)
+    if exam.wants_pictures:
+        add_pictures(exam, builder)
     if mri.series[0].role == "adc" and builder.groups:
         builder.notes.append("The study has no axial T2, so sizes are measured on the coarser ADC map.")
     return builder.finish()
@@ -95,13 +96,6 @@ def _add_gland(exam: Exam, builder: ResultBuilder) -> None:
 
 def _tracked(exam: Exam, region: Region) -> StoredRegion:
     return StoredRegion.of(region, exam.mri.base, tracking_uid=tracking_uid(exam, region))
-
-
-def _add_features(exam: Exam, builder: ResultBuilder, regions: Mapping[str, Region]) -> None:
-    for role in exam.mri.readable_roles:
-        for extractor, subject in (("default", "Radiomics"), (RESNET, "ResNet50 features")):
-            with builder.assessing(subject):
-                builder.features += exam.mri.features(extractor, role, regions)
 
 
 PIPELINE = Pipeline(needs=prostate_mri, assess=assess, steps=(track,))

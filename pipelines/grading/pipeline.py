@@ -42,8 +42,7 @@ def assess(exam: Exam) -> PipelineResult:
             slices |= {MARKED_SLICE: labelled[0]} if labelled else {}
             regions |= {OUTLINE: labelled[0].region} if labelled and labelled[0].region else {}
     for role in mri.readable_roles:
-        with builder.assessing("Radiomics for the two-stage model"):
-            builder.features += mri.features(PRESET, role, regions, slices=slices)
+        mri.request_features(PRESET, role, regions, slices=slices)
     return builder.finish()
 
 

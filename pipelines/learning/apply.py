@@ -138,7 +138,7 @@ def apply_bundles(
     model: LearnedModel, case: Case, bundles: Sequence[ActiveBundle], builder: ResultBuilder
 ) -> None:
     """Add the active bundle's scores, or the reason for none. A shadow bundle's scores stay hidden."""
-    own = [active for active in bundles if _pipeline_of(active.path) in (None, builder.pipeline)]
+    own = bundles_of(builder.pipeline, bundles)
     if all(active.shadow for active in own):
         builder.add_not_assessed(model.title, "No model is trained.", minor=True)
     for active in own:
@@ -151,6 +151,11 @@ def apply_bundles(
             model.report(Scorer(case, inputs, bundle, target))
         if active.shadow:
             builder.groups += [group.model_copy(update={"shadow": True}) for group in target.groups]
+
+
+def bundles_of(pipeline: str, bundles: Sequence[ActiveBundle]) -> list[ActiveBundle]:
+    """The pipeline's bundles, and any that cannot be read, so that its report says so."""
+    return [active for active in bundles if _pipeline_of(active.path) in (None, pipeline)]
 
 
 def _pipeline_of(folder: Path) -> str | None:

@@ -15,7 +15,9 @@ def outdated_cases(model: LearnedModel, with_outcome: Iterable[Case]) -> dict[Ca
     found = {}
     for case in with_outcome:
         scans = (*case.earlier, case) if model.reads_priors else (case,)
-        if (stale := [one for one in scans if _is_outdated(model, one)]) and _may_count(model, case):
+        stale = [one for one in scans if _is_outdated(model, one)]
+        # A later revision may bring a man into the population, by finding his lesion.
+        if stale and (case.result.revision < REVISION or may_be_scored(model, case)):
             found[case] = stale
     return found
 
@@ -41,10 +43,8 @@ def _is_outdated(model: LearnedModel, case: Case) -> bool:
     )
 
 
-def _may_count(model: LearnedModel, case: Case) -> bool:
-    """No new features bring a man into the population. A later revision may, by finding his lesion."""
-    if case.result.revision < REVISION:
-        return True
+def may_be_scored(model: LearnedModel, case: Case) -> bool:
+    """Whether features could give the case a score. None bring a man into the model's population."""
     try:
         model.inputs(case)
     except Unusable as error:

@@ -15,9 +15,9 @@ def assess(exam: Exam) -> PipelineResult:
     builder = ResultBuilder("nodes")
     add_scores_of_mri(exam, builder)
     for extractor in BLOCKS.values():
-        # The gland pipeline says why these are missing; the DRBN model says so too, once it is trained.
+        # The gland pipeline says why there is no outline.
         with suppress(Unusable):
-            builder.features += exam.mri.features(extractor, "t2", {"gland": exam.mri.gland}, robust=True)
+            exam.mri.request_features(extractor, "t2", {"gland": exam.mri.gland}, robust=True)
     return builder.finish()
 
 

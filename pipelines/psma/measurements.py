@@ -85,11 +85,13 @@ def add_measurements(scan: PetScan, anatomy: Anatomy, builder: ResultBuilder) ->
     return [*regions, *(lesion.region for lesion in lesions)]
 
 
-def add_radiomics(scan: PetScan, regions: Sequence[Region], builder: ResultBuilder) -> None:
+def request_radiomics(scan: PetScan, regions: Sequence[Region]) -> None:
     gland = [replace(region, name="gland") for region in regions if region.kind is Kind.GLAND]
     others = (region for region in regions if region.kind is not Kind.GLAND)
     lesions = [replace(region, name=f"lesion {number}") for number, region in enumerate(others, start=1)]
-    builder.features += scan.exam.features.of("pet", scan.pet.suv, [*gland, *lesions], role="pet")
+    if regions:
+        features = scan.exam.features
+        features.request("pet", lambda: features.of("pet", scan.pet.suv, [*gland, *lesions], role="pet"))
 
 
 def _find_gland(anatomy: Anatomy, builder: ResultBuilder) -> Region | None:

@@ -10,7 +10,7 @@ from pipelines.context.declaration import Pipeline, prostate_pet
 from pipelines.context.exam import Exam
 from pipelines.psma import scores
 from pipelines.psma.anatomy import Anatomy
-from pipelines.psma.measurements import add_measurements, add_radiomics
+from pipelines.psma.measurements import add_measurements, request_radiomics
 from pipelines.psma.pictures import add_pictures
 from pipelines.psma.progression import NOT_PSMA, PSMA_TRACER, Progression
 from pipelines.psma.scan import PetScan
@@ -32,9 +32,9 @@ def assess(exam: Exam) -> PipelineResult:
     regions: Sequence[Region] = ()
     with builder.assessing("SUV and tumour burden"):
         regions = add_measurements(scan, anatomy, builder)
-        with builder.assessing("Radiomics"):
-            add_radiomics(scan, regions, builder)
-    add_pictures(scan, regions, builder, caveats=caveats)
+        request_radiomics(scan, regions)
+    if exam.wants_pictures:
+        add_pictures(scan, regions, builder, caveats=caveats)
 
     # Whatever stops this has been reported with the measurements.
     outlined: set[str] = set()

@@ -29,6 +29,7 @@ class ResultBuilder:
     values_used: list[ValueUsed] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     features: list[FeatureSet] = field(default_factory=list)
+    missing_features: list[NotAssessed] = field(default_factory=list)
     model_inputs: dict[str, float] = field(default_factory=dict)
     regions: list[StoredRegion] = field(default_factory=list)
     lesions: list[StoredLesion] = field(default_factory=list)
@@ -102,6 +103,6 @@ class ResultBuilder:
 
     def finish(self) -> PipelineResult:
         fields = vars(self) | {"series": list({series.role: series for series in self.series}.values())}
-        for name in ("summary", "not_assessed", "notes", "remarks", "values_used"):
+        for name in ("summary", "not_assessed", "notes", "remarks", "values_used", "missing_features"):
             fields[name] = list(dict.fromkeys(fields[name]))
         return PipelineResult.model_validate(fields | {"revision": REVISION})

@@ -31,7 +31,8 @@ class RunInput(Record):
     frame of reference; never our own output. `own_regions` are outlines that we made and sent: a reader's
     outline with an identical mask is ours coming back. `priors` run oldest first. `caveats` are sentences
     for the report about inputs that could not be had, such as priors from a PACS that is down.
-    `patient` is whom the catalogue files the study under.
+    `patient` is whom the catalogue files the study under. With `defer_features`, only the features that a
+    bundle scores are computed, and the report is the same.
     """
 
     study_uid: str
@@ -44,6 +45,7 @@ class RunInput(Record):
     caveats: tuple[str, ...] = ()
     cache_folder: Path | None = None
     patient: Patient | None = None
+    defer_features: bool = False
 
     def as_filed(self, study: StudyInfo) -> StudyInfo:
         """What the images say of the study, under the patient whom a merge has since given it."""

@@ -18,6 +18,11 @@ from pipelines.records.revision import FIRST_REVISION
 
 # Results of release 0.1.0 mark a fitted map by this reason alone, so it must not be reworded.
 FITTED_ADC = "The study has no ADC map; one is fitted to these images."
+# The fields of a PipelineResult that are kept for models and later studies. No report shows them.
+_FOR_MODELS = (
+    *("features", "features_pending", "missing_features"),
+    *("model_inputs", "regions", "lesions", "registrations", "revision"),
+)
 
 
 class StudyInfo(Record):
@@ -88,7 +93,8 @@ class PipelineResult(Record):
     `summary` holds a few short sentences for the top of the report. `model_inputs` keeps unrounded numbers,
     other than features, that learned models need. `regions`, `lesions` and `registrations` are kept for later
     studies and for training, and are never sent. `revision` says how the images and outlines were read.
-    `remarks` are those of the `notes` that the study's key image omits.
+    `remarks` are those of the `notes` that the study's key image omits. `features_pending` is true while
+    the features are still to be computed, and `missing_features` says why any could not be.
     """
 
     pipeline: str
@@ -102,6 +108,8 @@ class PipelineResult(Record):
     values_used: tuple[ValueUsed, ...] = ()
     pictures: tuple[Picture, ...] = ()
     features: tuple[FeatureSet, ...] = ()
+    features_pending: bool = False
+    missing_features: tuple[NotAssessed, ...] = ()
     model_inputs: dict[str, float] = {}
     regions: tuple[StoredRegion, ...] = ()
     lesions: tuple[StoredLesion, ...] = ()
@@ -115,6 +123,13 @@ class PipelineResult(Record):
     @property
     def findings(self) -> tuple[Finding, ...]:
         return tuple(finding for group in self.visible_groups for finding in group.findings)
+
+    def with_features_of(self, fresh: "PipelineResult") -> "PipelineResult":
+        """Take all that models read from a later run, so that features and outlines belong together.
+
+        The series are taken too, because they say what the ADC came from.
+        """
+        return self.model_copy(update={name: getattr(fresh, name) for name in (*_FOR_MODELS, "series")})
 
 
 class Decision(Record):
@@ -148,6 +163,11 @@ class StudyResult(Record):
         """The results that a report shows. With none, this is no prostate study and gets no report."""
         return tuple(result for result in self.results if result.applies)
 
+    @property
+    def features_pending(self) -> tuple[str, ...]:
+        """The pipelines whose features are still to be computed."""
+        return tuple(result.pipeline for result in self.results if result.features_pending)
+
     def of(self, pipeline: str) -> PipelineResult | None:
         return next((result for result in self.results if result.pipeline == pipeline), None)
 
@@ -159,7 +179,7 @@ class StudyResult(Record):
     def content_fingerprint(self) -> str:
         """A digest of what the report says. Pictures and data kept only for models do not count."""
         digest = hashlib.sha256(self.study.patient.heading.encode())
-        unread = {"pictures", "features", "model_inputs", "regions", "lesions", "registrations", "revision"}
+        unread = ("pictures", *_FOR_MODELS)
         for result in self.reported:
             shown = result.model_copy(update={"groups": result.visible_groups})
             exclude: dict[str, Any] = {**dict.fromkeys(unread, True), "series": {"__all__": {"fitted"}}}

@@ -1,12 +1,16 @@
 """Run the pipelines on one study."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from models.errors import Unusable
 from pipelines.clinical.events import events_of
 from pipelines.context.declaration import load_pipeline
 from pipelines.context.exam import Exam
-from pipelines.learning.apply import apply_bundles
+from pipelines.learning.apply import apply_bundles, bundles_of
+from pipelines.learning.case import Case
+from pipelines.learning.outdated import may_be_scored
 from pipelines.records.builder import ResultBuilder
 from pipelines.records.findings import NotAssessed
 from pipelines.records.inputs import RunInput
@@ -26,6 +30,16 @@ def run_pipelines(inputs: RunInput, names: Sequence[str] | None = None) -> Study
     )
 
 
+def compute_features(inputs: RunInput, names: Sequence[str]) -> tuple[PipelineResult, ...]:
+    """Run the named pipelines for their features alone, with no bundles and no pictures."""
+    exam = Exam(inputs.model_copy(update={"bundles": (), "defer_features": False}), pictures=False)
+    results = tuple(_answer(name, exam) for name in names)
+    for result in results:
+        if not result.applies:
+            raise Unusable(result.not_assessed[0].reason)
+    return results
+
+
 def warm_up() -> None:
     """Import the pipelines. Networks are loaded by the first study that needs them, and then kept."""
     for name in pipeline_names():
@@ -42,9 +56,32 @@ def _answer(name: str, exam: Exam) -> PipelineResult:
     for step in pipeline.steps:
         exam.run_step(step)
     builder = ResultBuilder.continuing(result := pipeline.assess(exam))
-    if pipeline.learned:
-        apply_bundles(pipeline.learned, exam.as_case(result), exam.inputs.bundles, builder)
+    requests, model = exam.features.take_requests(), pipeline.learned
+    scored = model and bundles_of(name, exam.inputs.bundles) and may_be_scored(model, exam.as_case(result))
+    pending = bool(requests) and exam.inputs.defer_features and not scored
+    for request in () if pending else requests:
+        try:
+            builder.features += request.compute()
+        except Unusable as error:
+            builder.missing_features.append(NotAssessed(subject=request.subject, reason=str(error)))
+    if model:
+        case = exam.as_case(builder.finish())
+        if scored and model.reads_priors:
+            case = replace(case, earlier=tuple(_with_features(prior, exam.inputs) for prior in case.earlier))
+        apply_bundles(model, case, exam.inputs.bundles, builder)
     builder.notes += exam.inputs.caveats
     if exam.skipped:
         builder.notes.append(f"Files of the study that could not be used: {len(exam.skipped)}.")
-    return builder.finish()
+    return builder.finish().model_copy(update={"features_pending": pending})
+
+
+def _with_features(prior: Case, inputs: RunInput) -> Case:
+    """Compute a prior's pending features now, so that no score depends on which run came first."""
+    if prior.result.features_pending:
+        files = next(one.files for one in inputs.priors if one.result.study.uid == prior.study.uid)
+        its = inputs.model_copy(update={"study_uid": prior.study.uid, "files": files, "priors": ()})
+        # If this fails, the model says that the scan has no features.
+        with suppress(Unusable):
+            (fresh,) = compute_features(its, [prior.result.pipeline])
+            return replace(prior, result=prior.result.with_features_of(fresh))
+    return prior

@@ -39,7 +39,8 @@ def assess(exam: Exam) -> PipelineResult:
         _require_prior(timeline)
         add_changes(timeline, builder)
         course = clinical_course(timeline, builder)
-        builder.add_picture("Trend", lambda: trend_picture(timeline, course))
+        if exam.wants_pictures:
+            builder.add_picture("Trend", lambda: trend_picture(timeline, course))
         add_unmatched_lesions(timeline, mri.t2, builder)
     for role in mri.readable_roles:
         # The models say which features are missing, once they are trained.
@@ -47,7 +48,7 @@ def assess(exam: Exam) -> PipelineResult:
             lesions = {lesion_key(number): lesion for number, lesion in enumerate(mri.lesions, start=1)}
             outlines = {key: lesion.region for key, lesion in lesions.items() if lesion.region}
             slices = {stored_name(key, MARKED_SLICE): lesion for key, lesion in lesions.items()}
-            builder.features += mri.features(PRESET, role, outlines, slices=slices, robust=True)
+            mri.request_features(PRESET, role, outlines, slices=slices, robust=True)
     return builder.finish()
 
 

@@ -7,7 +7,7 @@ from pydicom import dcmread
 
 from daemon.scheduler.loop import Scheduler
 from daemon.workers.job import Analysis
-from pipelines.reporting.files import study_json
+from pipelines.reporting.files import study_json, write_features_csv
 from pipelines.synthetic.mri import write_mri_phantom
 from pipelines.synthetic.serial import serial_patient
 from pipelines.tables import write_csv
@@ -58,6 +58,9 @@ def test_pushing_a_folder_and_processing_it_give_the_same_findings(site):
     assert processed == {
         uid: json.loads(json.dumps(study_json(one), default=str)) for uid, one in pushed.items()
     }
+    write_features_csv(stored := site.folder / "stored.csv", list(pushed.values()))
+    rows = sorted(stored.read_text().splitlines())
+    assert len(rows) > 6 and rows == sorted((site.folder / "out/features.csv").read_text().splitlines())
     used = [value.text for part in pushed[latest.study_uid].reported for value in part.values_used]
     assert any("6.5" in value for value in used)
     assert not any("48.5" in value or "30" in value for value in used)

@@ -12,6 +12,7 @@ from pipelines.records.inputs import RunInput
 from pipelines.records.region import Kind, StoredRegion
 from pipelines.regions.segmenters import taps
 from pipelines.regions.segmenters.plausible import NoProstate
+from pipelines.reporting.files import study_json
 from pipelines.runner.folder import run_studies
 from pipelines.runner.run import run_pipelines
 from pipelines.settings import AnalysisSettings
@@ -259,5 +260,8 @@ def test_a_late_psa_neither_segments_nor_extracts_again(phantom, tmp_path, monke
 def test_without_resnet_weights_the_measurements_still_go_out(phantom, tmp_path):
     result = run(phantom, settings=AnalysisSettings(features={"presets": (), "resnet_weights": tmp_path}))
     assert "gland_volume" in findings(result)
-    assert "weights are not installed" in reason(result, "ResNet50")
+    (missing,) = result.of("gland").missing_features
+    assert "weights are not installed" in missing.reason
+    assert missing.reason in [one["reason"] for one in study_json(result)["not_assessed"]]
+    assert result.content_fingerprint() == run(phantom).content_fingerprint()
     assert not result.of("gland").features

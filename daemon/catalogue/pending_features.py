@@ -1,0 +1,80 @@
+"""The queue of results whose features are computed after their report. `save_result` adds to it."""
+
+import time
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, delete, func, select, update
+
+from daemon.catalogue.records import load
+from daemon.catalogue.results import pack, stored_result
+from daemon.catalogue.schema import pending_features, results, studies
+from daemon.catalogue.states import State
+from pipelines.records.findings import NotAssessed
+from pipelines.records.result import PipelineResult
+
+# A study that is about to run again would replace its result, so its features wait.
+_STUDY_RESTS = studies.c.state.not_in((State.WAITING, State.RUNNING)) & (
+    studies.c.due_at.is_(None) | (studies.c.state == State.SCHEDULED)
+)
+
+
+@dataclass(frozen=True)
+class PendingFeatures:
+    """One result's entry. It goes when the result is replaced. `due_at` is None after the last attempt."""
+
+    id: int
+    study_id: int
+    due_at: float | None
+    failures: int
+    postponements: int
+    reason: str
+
+
+def due_features(db: Connection, *, limit: int | None = None) -> list[PendingFeatures]:
+    """The entries that can be worked on now, oldest first."""
+    query = select(pending_features).join(studies, studies.c.id == pending_features.c.study_id)
+    query = query.where(pending_features.c.due_at <= time.time(), _STUDY_RESTS)
+    return load(PendingFeatures, db.execute(query.order_by(pending_features.c.due_at).limit(limit)))
+
+
+def features_of(db: Connection, study_id: int) -> PendingFeatures | None:
+    query = select(pending_features).filter_by(study_id=study_id)
+    return next(iter(load(PendingFeatures, db.execute(query))), None)
+
+
+def any_queued(db: Connection, study_ids: Collection[int]) -> bool:
+    """Whether one of these studies lacks features that are still to come, or that have failed."""
+    query = select(pending_features.c.id).where(pending_features.c.study_id.in_(study_ids))
+    return db.scalar(query.limit(1)) is not None
+
+
+def count_features(db: Connection, *, failed: bool) -> int:
+    """How many studies' features have failed for good, or else how many are still to come."""
+    due_at = pending_features.c.due_at
+    return db.scalar(select(func.count()).where(due_at.is_(None) if failed else due_at.is_not(None))) or 0
+
+
+def store_features(db: Connection, entry: PendingFeatures, fresh: Iterable[PipelineResult]) -> None:
+    """Complete the result and take it off the queue. Its findings and the key of its inputs stay."""
+    by_name = {part.pipeline: part for part in fresh}
+    _change_pending_parts(db, entry, lambda part: part.with_features_of(by_name[part.pipeline]))
+    db.execute(delete(pending_features).filter_by(id=entry.id))
+
+
+def store_failure(db: Connection, entry: PendingFeatures) -> None:
+    """Save an entry after a failed attempt. After the last one, the result says why it has no features."""
+    db.execute(update(pending_features).filter_by(id=entry.id).values(vars(entry)))
+    if entry.due_at is None:
+        missing = (NotAssessed(subject="Features", reason=entry.reason),)
+        failed = {"features_pending": False, "missing_features": missing}
+        _change_pending_parts(db, entry, lambda part: part.model_copy(update=failed))
+
+
+def _change_pending_parts(
+    db: Connection, entry: PendingFeatures, change: Callable[[PipelineResult], PipelineResult]
+) -> None:
+    if stored := stored_result(db, entry.study_id):
+        parts = tuple(change(part) if part.features_pending else part for part in stored.results)
+        body = pack(stored.model_copy(update={"results": parts}))
+        db.execute(update(results).filter_by(study_id=entry.study_id).values(body=body))
