@@ -61,7 +61,8 @@ def private_value(
     and the manufacturer starts with `vendor`.
     """
     try:
-        if creator in header.private_creators(group):
+        # Dataset.private_creators sorts the whole header at each call.
+        if any(header[tag].value == creator for tag in list(header.keys()) if tag >> 8 == group << 8):
             return header.get_private_item(group, offset, creator).value
         if (group, usual_block) not in header and str(header.get("Manufacturer")).upper().startswith(vendor):
             return header[group, usual_block * 0x100 + offset].value
