@@ -1,9 +1,11 @@
 """ProstateX-0000 through every pipeline in a warm worker, against the stock chain.
 
+The run writes its report and computes every feature, also those that the daemon leaves for later.
 The stock chain is TAPS's own `segment()`, stock pyradiomics and a plain ResNet50, given exactly the regions,
-outlines and presets that the run asked for, each once. It reads no headers and draws no pictures.
+outlines and presets that the run asked for, each once. It reads no headers and writes no report.
 """
 
+import datetime
 import logging
 import resource
 import tempfile
@@ -20,6 +22,7 @@ from pipelines.geometry.itk import to_itk
 from pipelines.imaging.scan import scan_folder
 from pipelines.records.inputs import RunInput
 from pipelines.regions.segmenters import taps
+from pipelines.reporting.write import write_report
 from pipelines.runner.run import run_pipelines, warm_up
 from pipelines.settings import AnalysisSettings
 from tests.support.glands import t2_of
@@ -27,6 +30,7 @@ from tests.support.needs import data
 from tests.support.stock import plain_resnet, stock_radiomics, stock_resnet
 
 CASE = "ProstateX-0000"
+TARGET = 10
 
 
 @contextmanager
@@ -52,8 +56,11 @@ def run_ours(folder, totals):
         timed("prostated, whole study", totals),
     ):
         result = run_pipelines(RunInput(study_uid=study.uid, files=files, cache_folder=folder / "cache"))
+        now = datetime.datetime.now().astimezone()
+        objects = write_report(result, files, folder, settings.report, version=1, created=now)
     sets = [features for answer in result.results for features in answer.features]
-    print(f"  {len(sets)} feature sets, {sum(len(features.values) for features in sets):,} values")
+    values = sum(len(features.values) for features in sets)
+    print(f"  {len(sets)} feature sets, {values:,} values, {len(objects)} DICOM objects")
     return radiomics_calls.call_args_list, resnet_calls.call_args_list
 
 
@@ -96,8 +103,8 @@ def main():
         print(f"  peak memory {peak_gb:.2f} GB (target under 3 GB)")
         run_stock(Path(name), *calls, stock)
     by_cpu, by_clock = stock[0] / ours[0], stock[1] / ours[1]
-    print(f"{by_cpu:.1f}× faster by CPU time and {by_clock:.1f}× by the clock (target 6×)")
-    raise SystemExit(min(by_cpu, by_clock) < 6 or peak_gb >= 3)
+    print(f"{by_cpu:.1f}× faster by CPU time (target {TARGET}×) and {by_clock:.1f}× by the clock")
+    raise SystemExit(by_cpu < TARGET or peak_gb >= 3)
 
 
 if __name__ == "__main__":

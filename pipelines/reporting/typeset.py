@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from xml.sax.saxutils import escape
 
 from PIL import Image
-from reportlab import platypus
+from reportlab import platypus, rl_config
 from reportlab.graphics import shapes
 from reportlab.lib.colors import HexColor
 from reportlab.lib.styles import ParagraphStyle
@@ -23,6 +23,8 @@ _REGULAR, _BOLD = TTFont("Report", FONT), TTFont("Report-Bold", BOLD_FONT)
 registerFont(_REGULAR)
 registerFont(_BOLD)
 registerFontFamily("Report", normal="Report", bold="Report-Bold")
+# DICOM carries bytes, and ASCII85 would make the pictures a quarter larger and slower to write.
+rl_config.useA85 = 0
 
 INK, FAINT, ACCENT, WARNING, RULE = "#000000", "#555555", "#0b5a8a", "#a33a00", "#c8c8c8"
 BODY, SMALL = 8.5, 7.0

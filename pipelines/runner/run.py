@@ -1,5 +1,6 @@
 """Run the pipelines on one study."""
 
+import gc
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -44,6 +45,8 @@ def warm_up() -> None:
     """Import the pipelines. Networks are loaded by the first study that needs them, and then kept."""
     for name in pipeline_names():
         load_pipeline(name)
+    # A full collection would otherwise walk the libraries' objects in the middle of a study, for 0.3 s.
+    gc.freeze()
 
 
 def _answer(name: str, exam: Exam) -> PipelineResult:
