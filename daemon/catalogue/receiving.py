@@ -14,10 +14,11 @@ from daemon.catalogue.database import Database, insert_row, upsert
 from daemon.catalogue.instances import drop_stale_copies, former_identities, is_stale, use_stale_copies
 from daemon.catalogue.lookup import patient_lookup
 from daemon.catalogue.patients import register_of_study, wake_patient_of, wake_patients
+from daemon.catalogue.prepared import change_rows, fetch_rows
 from daemon.catalogue.records import PATIENT_COLUMNS, Instance, Study, load, patient_columns, text_digest
 from daemon.catalogue.schema import arrivals, instances, objects, requests, studies, unread
 from daemon.catalogue.states import INPUT_ROLES, UNUSED_COPIES, Origin, Role, State, increment
-from daemon.catalogue.studies import find_study, get_study, mark_due
+from daemon.catalogue.studies import get_study, mark_due
 from daemon.catalogue.trash import discard
 from daemon.catalogue.withdrawal import withdraw_reports
 from daemon.settings.service import ScheduleSettings
@@ -26,8 +27,11 @@ from pipelines.records.patient import Patient
 # Built once: building a statement costs more than running it, and these run for every instance.
 _HELD = select(instances).where(instances.c.uid == bindparam("uid")).order_by(instances.c.id)
 _ISSUED = select(objects.c.path).where(objects.c.uid == bindparam("uid"))
-_IS_KNOWN = select(_HELD.order_by(None).exists() | _ISSUED.exists())
-_NOTED = select(arrivals.c.study_id).filter_by(study_id=bindparam("study"), association=bindparam("token"))
+_IS_KNOWN = select((_HELD.order_by(None).exists() | _ISSUED.exists()).label("known"))
+_NOTED = select(arrivals).where(
+    arrivals.c.study_id == studies.c.id, arrivals.c.association == bindparam("token")
+)
+_STUDY = select(studies, _NOTED.exists().label("noted")).where(studies.c.uid == bindparam("uid"))
 _REQUEST = select(requests).where(requests.c.study_uid == bindparam("uid"))
 _CHANGE = update(studies).where(studies.c.id == bindparam("study"))
 _ADD = insert(instances)
@@ -108,7 +112,7 @@ def record_instance(db: Connection, received: ReceivedInstance, catalogue: Catal
     """Apply the verdict. If the stored copies have changed since it was reached, return them instead."""
     header, verdict, now = received.header, received.verdict, time.time()
     this, known = {"uid": header.uid}, StoredCopies()
-    if db.scalar(_IS_KNOWN, this):
+    if fetch_rows(db, _IS_KNOWN, this)[0].known:
         known = StoredCopies(tuple(load(Instance, db.execute(_HELD, this))), db.scalar(_ISSUED, this))
     if known != received.known:
         return known
@@ -120,8 +124,9 @@ def record_instance(db: Connection, received: ReceivedInstance, catalogue: Catal
             received = replace(received, verdict=(verdict := Verdict.STALE))
         else:
             use_stale_copies(db, stored, header.identity)
-    study = find_study(db, header.study_uid) or _new_study(db, header, now)
-    if not db.scalar(_NOTED, {"study": study.id, "token": received.association}):
+    rows = fetch_rows(db, _STUDY, {"uid": header.study_uid, "token": received.association})
+    study = load(Study, rows)[0] if rows else _new_study(db, header, now)
+    if not (rows and rows[0].noted):
         _note_association(db, study, received)
     changes = _changes(db, study, received, catalogue.settings.schedule, now)
     if verdict == Verdict.CORRECTS:
@@ -134,7 +139,7 @@ def record_instance(db: Connection, received: ReceivedInstance, catalogue: Catal
             _queue_for_reading(db, received, now)
     if changes.keys() & PATIENT_COLUMNS or (header.role == Role.OUTLINE and verdict in KEEPS_FILE):
         wake_patients(db, [header.patient], catalogue.settings.patients)
-    db.execute(_CHANGE, {"study": study.id, **changes})
+    change_rows(db, _CHANGE, {"study": study.id, **changes})
     if changes.get("state", study.state) != study.state:
         increment(db, f"studies {study.state}", -1)
         increment(db, f"studies {changes['state']}")
@@ -317,4 +322,4 @@ def _keep(db: Connection, study: Study, received: ReceivedInstance, now: float) 
         "sender": received.sender,
         "received_at": now,
     }
-    db.execute(_ADD, row | file | patient_columns(header.patient))
+    change_rows(db, _ADD, row | file | patient_columns(header.patient))

@@ -3,7 +3,7 @@
 import datetime
 import hashlib
 import inspect
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -24,6 +24,7 @@ PATIENT_COLUMNS = {
     "birth_year": "birth_year",
     "tag": "tag",
 }
+_ENUMS = {"state": State, "origin": Origin, "role": Role}
 
 
 @dataclass(frozen=True)
@@ -118,14 +119,13 @@ class Search:
 def load(kind: type[R], rows: Iterable[AnyRow]) -> list[R]:
     """Make a record of each row. A field takes the column of its name."""
     names = inspect.get_annotations(kind)
-    return [kind(**{name: _field(row, name) for name in names}) for row in rows]
+    return [kind(**_fields(dict(zip(row._fields, row, strict=True)), names)) for row in rows]
 
 
-def _field(row: AnyRow, name: str) -> Any:
-    if name == "patient":
-        return patient_in(row)
-    enum = {"state": State, "origin": Origin, "role": Role}.get(name)
-    return enum(getattr(row, name)) if enum else getattr(row, name)
+def _fields(columns: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    if "patient" in names:
+        columns["patient"] = patient_from(tuple(columns[name] for name in PATIENT_COLUMNS))
+    return {name: _ENUMS[name](columns[name]) if name in _ENUMS else columns[name] for name in names}
 
 
 def patient_in(row: AnyRow) -> Patient:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, insert, update
 
+from daemon.catalogue.prepared import change_rows
 from daemon.catalogue.schema import counters
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -82,7 +83,7 @@ _COUNT = (
 
 
 def increment(db: Connection, counter: str, by: int = 1) -> None:
-    if not db.execute(_COUNT, {"counter": counter, "by": by}).rowcount:
+    if not change_rows(db, _COUNT, {"counter": counter, "by": by}):
         db.execute(insert(counters).values(name=counter, value=by))
 
 

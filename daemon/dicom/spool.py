@@ -1,4 +1,4 @@
-"""Write an incoming instance to a temporary file, and check it before it is stored."""
+"""Collect an incoming instance, and check it before it is stored."""
 
 import hashlib
 import mmap
@@ -14,18 +14,20 @@ from typing import BinaryIO
 from pydicom.uid import UID, DeflatedExplicitVRLittleEndian, ExplicitVRLittleEndian
 
 from daemon.dicom.conformance import IMPLEMENTATION_CLASS_UID, IMPLEMENTATION_VERSION, Status
-from daemon.intake import Arrival, Outcome
+from daemon.intake import Arrival, ImageInMemory, Outcome
 from daemon.intake.elements import locate_elements
+from daemon.intake.header import HEADER_TAGS, image_header
 from daemon.logs import describe_error
 from daemon.settings.network import ListenerSettings
 from models.errors import TryLater, Unusable
 from pipelines.records.sop_classes import IMAGE_CLASSES
 
 _MB = 1 << 20
+_MOST_IN_MEMORY = _MB
 _BYTES_BETWEEN_DISK_CHECKS = 16 * _MB
 _SOP_CLASS, _SOP_INSTANCE = 0x00080016, 0x00080018
 _PIXELS = frozenset({0x7FE00008, 0x7FE00009, 0x7FE00010})
-_LOOKED_FOR = _PIXELS | {_SOP_CLASS, _SOP_INSTANCE}
+_LOOKED_FOR = _PIXELS | HEADER_TAGS
 
 
 class StoreRefused(Exception):
@@ -37,8 +39,9 @@ class StoreRefused(Exception):
 
 
 class Spool:
-    """A temporary Part 10 file of the sender's own bytes. Every method may raise StoreRefused.
+    """A Part 10 file of the sender's own bytes. Every method may raise StoreRefused.
 
+    An image of up to 1 MB stays in memory until it is stored. Anything else goes to a temporary file.
     A deflated data set is inflated on the way, so that the size limit holds for what will be read.
     """
 
@@ -50,8 +53,9 @@ class Spool:
         deflated = syntax == DeflatedExplicitVRLittleEndian
         self._inflater = zlib.decompressobj(-zlib.MAX_WBITS) if deflated else None
         self._syntax = ExplicitVRLittleEndian if deflated else syntax
-        self._prefix = _preamble_and_meta(sop_class, sop_instance, self._syntax)
-        self._checksum = hashlib.sha256(self._prefix)
+        self._unwritten = bytearray(_preamble_and_meta(sop_class, sop_instance, self._syntax))
+        self._start = len(self._unwritten)
+        self._checksum = hashlib.sha256()
         self._size = self._next_disk_check = 0
         self._file: BinaryIO | None = None
         self._path: Path | None = None
@@ -70,9 +74,19 @@ class Spool:
 
     def store(self, arrival: Arrival, *, retrieved: bool) -> Outcome:
         """Have the intake store the instance; it is durable once this returns."""
-        path = self._finish()
+        if not self._size or (self._inflater and not self._inflater.eof):
+            raise StoreRefused(Status.CANNOT_UNDERSTAND, "Its data set is empty or cut short.")
         try:
-            return arrival.receive(path, retrieved=retrieved, sha256=self._checksum.hexdigest())
+            if self._file is None or self._path is None:
+                data = bytes(self._unwritten)
+                header = image_header(data, self._check(data), self._syntax, self._sop_class)
+                return arrival.receive(ImageInMemory(data, header), retrieved=retrieved)
+            self._file.flush()
+            with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+                self._check(mapped)
+            return arrival.receive(self._path, retrieved=retrieved, sha256=self._checksum.hexdigest())
+        except StoreRefused:
+            raise
         except Unusable as error:
             raise StoreRefused(Status.CANNOT_UNDERSTAND, str(error)) from error
         except TryLater as error:
@@ -91,22 +105,13 @@ class Spool:
                 self._file.close()
             self._path.unlink(missing_ok=True)
 
-    def _finish(self) -> Path:
-        """Check that the data set is complete and matches the request, and return its file."""
-        if self._file is None or self._path is None or (self._inflater and not self._inflater.eof):
-            raise StoreRefused(Status.CANNOT_UNDERSTAND, "Its data set is empty or cut short.")
-        try:
-            self._file.flush()
-            with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                found = locate_elements(data, len(self._prefix), self._syntax, _LOOKED_FOR)
-                places = (found.get(tag, slice(0, 0)) for tag in (_SOP_CLASS, _SOP_INSTANCE))
-                sop_class, sop_instance = (
-                    data[at.start : min(at.stop, at.start + 128)].strip(b"\0 ") for at in places
-                )
-        except Unusable as error:
-            raise StoreRefused(Status.CANNOT_UNDERSTAND, str(error)) from error
-        except OSError as error:
-            raise _disk_refusal(error) from error
+    def _check(self, data: bytes | mmap.mmap) -> dict[int, slice]:
+        """Check that the data set is complete and matches the request, and return where its header is."""
+        found = locate_elements(data, self._start, self._syntax, _LOOKED_FOR)
+        places = (found.get(tag, slice(0, 0)) for tag in (_SOP_CLASS, _SOP_INSTANCE))
+        sop_class, sop_instance = (
+            data[at.start : min(at.stop, at.start + 128)].strip(b"\0 ") for at in places
+        )
         if not sop_instance:
             raise StoreRefused(Status.CANNOT_UNDERSTAND, "It has no SOP instance UID.")
         # A data set that states no SOP class has the announced one, which the file meta information keeps.
@@ -116,7 +121,7 @@ class Spool:
             )
         if self._sop_class in IMAGE_CLASSES and _PIXELS.isdisjoint(found):
             raise StoreRefused(Status.CANNOT_UNDERSTAND, "It is an image with no pixel data.")
-        return self._path
+        return found
 
     def _append(self, data: bytes | memoryview) -> None:
         self._size += len(data)
@@ -129,12 +134,15 @@ class Spool:
                 if shutil.disk_usage(self._folder).free < self._limits.min_free_mb * _MB:
                     reason = f"Under {self._limits.min_free_mb} MB of disk is free (listener.min_free_mb)."
                     raise StoreRefused(Status.OUT_OF_RESOURCES, reason)
+            self._unwritten += data
+            if self._size <= _MOST_IN_MEMORY and self._sop_class in IMAGE_CLASSES:
+                return
             if self._file is None:
                 descriptor, name = tempfile.mkstemp(".part", dir=self._folder)
                 self._file, self._path = os.fdopen(descriptor, "w+b"), Path(name)
-                self._file.write(self._prefix)
-            self._file.write(data)
-            self._checksum.update(data)
+            self._file.write(self._unwritten)
+            self._checksum.update(self._unwritten)
+            self._unwritten.clear()
         except OSError as error:
             raise _disk_refusal(error) from error
 

@@ -1,24 +1,25 @@
 """Store received files: on the disk first, then in the catalogue. Only then are they acknowledged."""
 
+import hashlib
 import logging
+import os
 import shutil
-import threading
 import uuid
-from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Self
 
 from daemon.catalogue import Catalogue
 from daemon.catalogue.receiving import (
     KEEPS_FILE,
+    Header,
     ReceivedInstance,
     StoredCopies,
     Verdict,
     break_off_associations,
     end_association,
-    record_instance,
 )
+from daemon.intake.group_commit import GroupCommit
 from daemon.intake.header import read_header
 from daemon.intake.verdict import classify_instance
 from models.durable import fsync_path, remove, sha256_of
@@ -36,14 +37,21 @@ _OUTCOMES: dict[Verdict, Outcome] = {
 }
 
 
+@dataclass(frozen=True)
+class ImageInMemory:
+    """The bytes of a Part 10 file that is not on the disk yet, and its header."""
+
+    data: bytes
+    header: Header
+
+
 class Intake:
     """Stores received instances. Any number of threads and processes may use it at once."""
 
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.incoming = catalogue.storage.incoming
-        self._committing = threading.Lock()
-        self._queue: list[tuple[ReceivedInstance, Future[StoredCopies | None]]] = []
+        self._commits = GroupCommit(catalogue)
 
     def begin(self, sender: str) -> "Arrival":
         """Start an association, or any other batch of files. Its studies wait until it is closed."""
@@ -56,24 +64,8 @@ class Intake:
         break_off_associations(self.catalogue.database)
 
     def commit(self, received: ReceivedInstance) -> StoredCopies | None:
-        """Record an instance. One thread commits for all waiting senders, so they share one disk flush."""
-        answer: Future[StoredCopies | None] = Future()
-        self._queue.append((received, answer))
-        with self._committing:
-            if not answer.done():
-                self._commit([self._queue.pop(0) for _ in range(len(self._queue))])
-        return answer.result()
-
-    def _commit(self, batch: list[tuple[ReceivedInstance, Future[StoredCopies | None]]]) -> None:
-        try:
-            with self.catalogue.database.write() as db:
-                answers = [record_instance(db, received, self.catalogue) for received, _ in batch]
-        except Exception as error:
-            for _, future in batch:
-                future.set_exception(error)
-        else:
-            for (_, future), answer in zip(batch, answers, strict=True):
-                future.set_result(answer)
+        """Record an instance, or return its stored copies if they are not what its verdict was based on."""
+        return self._commits.record(received)
 
 
 class Arrival:
@@ -91,7 +83,7 @@ class Arrival:
 
     def receive(
         self,
-        path: Path,
+        source: Path | ImageInMemory,
         *,
         retrieved: bool = False,
         copy: bool = False,
@@ -104,18 +96,19 @@ class Arrival:
         `supersede`, the file replaces a stored instance that it conflicts with. Raises Unusable for a file
         that cannot be identified, and OSError or TryLater when the disk or the catalogue fails.
         """
-        header = read_header(path)
-        if header is None:
+        if isinstance(source, ImageInMemory):
+            header, sha256 = source.header, hashlib.sha256(source.data).hexdigest()
+        elif found := read_header(source):
+            header, sha256 = found, sha256 or sha256_of(source)
+        else:
             if not copy:
-                path.unlink()
+                source.unlink()
             return "ignored"
         storage = self._intake.catalogue.storage
         name = f"{storage.new_name('instances')}.dcm"
-        received = ReceivedInstance(
-            header, name, sha256 or sha256_of(path), self._sender, self._token, retrieved
-        )
+        received = ReceivedInstance(header, name, sha256, self._sender, self._token, retrieved)
         file = storage.root / received.path
-        _place(path, file, copy=copy)
+        _place(source, file, copy=copy)
         self._holds_studies = True
         # If a commit fails, whether it took effect is unknown, so the file is left for the sweep to judge.
         while (known := self._intake.commit(received)) is not None:
@@ -134,15 +127,30 @@ class Arrival:
         self._holds_studies = False
 
 
-def _place(source: Path, file: Path, *, copy: bool) -> None:
+def _place(source: Path | ImageInMemory, file: Path, *, copy: bool) -> None:
+    """Put an instance under its final name, and sync the file and then its folder."""
     try:
-        if copy:
-            shutil.copyfile(source, file)
+        if isinstance(source, ImageInMemory):
+            _write_new(file, source.data)
         else:
-            source.rename(file)
-        file.chmod(0o600)
-        fsync_path(file)
+            if copy:
+                shutil.copyfile(source, file)
+            else:
+                source.rename(file)
+            file.chmod(0o600)
+            fsync_path(file)
         fsync_path(file.parent)
     except OSError:
         file.unlink(missing_ok=True)
         raise
+
+
+def _write_new(file: Path, data: bytes) -> None:
+    descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        unwritten = memoryview(data)
+        while unwritten:
+            unwritten = unwritten[os.write(descriptor, unwritten) :]
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

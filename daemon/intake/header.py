@@ -3,7 +3,8 @@
 import mmap
 import re
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
 from io import BytesIO
@@ -28,41 +29,63 @@ from pipelines.records.sop_classes import DOCUMENT_CLASSES, IMAGE_CLASSES, MARK_
 _ROLES = dict.fromkeys(IMAGE_CLASSES, Role.IMAGE) | dict.fromkeys(OUTLINE_CLASSES, Role.OUTLINE)
 _UIDS = ("SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID")
 _OTHERS = ("SOPClassUID", "AccessionNumber", "FrameOfReferenceUID")
-_TAGS = frozenset(int(Tag(keyword)) for keyword in (*_UIDS, *_OTHERS, *IDENTIFYING))
+HEADER_TAGS = frozenset(int(Tag(keyword)) for keyword in (*_UIDS, *_OTHERS, *IDENTIFYING))
 _QUALIFIERS = int(Tag("IssuerOfPatientIDQualifiersSequence"))
 _SOP_CLASS, _INSTANCE_UID = 0x00080016, 0x00080018
 _META_SOP_CLASS, _TRANSFER_SYNTAX = 0x00020002, 0x00020010
 # Four times what DICOM allows any of these attributes.
 _LONGEST = 256
 _LARGEST_INFLATED_MB = 512
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def read_header(path: Path) -> Header | None:
     """The header of a Part 10 file, or None for an object that belongs to no study, such as a palette."""
-    with path.open("rb") as file:
-        try:
-            values = _raw_values(file)
-            instance_uid = values.pop(_INSTANCE_UID, b"").strip(b" \0").decode("latin-1")
-            header = replace(_series_header(tuple(values.items())), uid=instance_uid)
-        except Unusable:
-            raise
-        except Exception:  # A damaged file raises anything, in words that may quote the patient's name.
-            raise Unusable("The file is not DICOM, or its header is damaged.") from None
-    uids = (header.uid, header.series_uid, header.study_uid)
-    if header.role == Role.OTHER and header.uid and not all(uids):
+    with path.open("rb") as file, _refusing_damage():
+        values = _file_values(file)
+        header = _decode(values)
+    if header.role == Role.OTHER and header.uid and not (header.series_uid and header.study_uid):
         return None
-    for keyword, value in zip(_UIDS, uids, strict=True):
-        if not value:
-            raise Unusable(f"The instance has no {keyword}.")
-    texts = (*uids, header.frame_uid, header.accession, header.patient.id, *header.patient.authority)
-    if any(text and (len(text) > _LONGEST or re.search(r"[\x00-\x1f\x7f]", text)) for text in texts):
-        raise Unusable(
-            f"A UID, accession number or patient ID has a control character, or over {_LONGEST} characters."
-        )
+    _check(header)
     sop_class = values[_SOP_CLASS].strip(b" \0").decode("latin-1")
     if sop_class in DOCUMENT_CLASSES:
         header = replace(header, role=Role.REPORT, may_hold_report=True)
     return _with_marks(header, path) if sop_class in MARK_CLASSES else header
+
+
+def image_header(data: bytes, places: Mapping[int, slice], syntax: uid.UID, sop_class: str) -> Header:
+    """The header of an image in which `locate_elements` has already found the HEADER_TAGS."""
+    with _refusing_damage():
+        header = _decode(_raw_values(data, places, syntax, sop_class.encode()))
+    _check(header)
+    return header
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except Unusable:
+        raise
+    except Exception:  # A damaged file raises anything, in words that may quote the patient's name.
+        raise Unusable("The file is not DICOM, or its header is damaged.") from None
+
+
+def _decode(values: Mapping[int, bytes]) -> Header:
+    shared = tuple(item for item in values.items() if item[0] != _INSTANCE_UID)
+    return replace(_series_header(shared), uid=values.get(_INSTANCE_UID, b"").strip(b" \0").decode("latin-1"))
+
+
+def _check(header: Header) -> None:
+    uids = (header.uid, header.series_uid, header.study_uid)
+    for keyword, value in zip(_UIDS, uids, strict=True):
+        if not value:
+            raise Unusable(f"The instance has no {keyword}.")
+    texts = (*uids, header.frame_uid, header.accession, header.patient.id, *header.patient.authority)
+    if any(text and (len(text) > _LONGEST or _CONTROL_CHARACTER.search(text)) for text in texts):
+        raise Unusable(
+            f"A UID, accession number or patient ID has a control character, or over {_LONGEST} characters."
+        )
 
 
 def _with_marks(header: Header, path: Path) -> Header:
@@ -76,7 +99,7 @@ def _with_marks(header: Header, path: Path) -> Header:
     return replace(header, role=Role.OUTLINE, refers_to=tuple(sorted(references)))
 
 
-def _raw_values(file: BinaryIO) -> dict[int, bytes]:
+def _file_values(file: BinaryIO) -> dict[int, bytes]:
     """Read the wanted values by their offsets. Parsing the header would cost more than storing the file."""
     read_preamble(file, force=False)
     meta = {
@@ -88,9 +111,19 @@ def _raw_values(file: BinaryIO) -> dict[int, bytes]:
         syntax = uid.ExplicitVRLittleEndian
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
         data, start = (_inflated(mapped[file.tell() :]), 0) if syntax.is_deflated else (mapped, file.tell())
-        # Cut one past the limit, in the widest character set, so that too long a value is still refused.
-        places = locate_elements(data, start, syntax, _TAGS).items()
-        values = {tag: data[at.start : min(at.stop, at.start + 4 * (_LONGEST + 1))] for tag, at in places}
+        places = locate_elements(data, start, syntax, HEADER_TAGS)
+        return _raw_values(data, places, syntax, meta.get(Tag(_META_SOP_CLASS)) or b"")
+
+
+def _raw_values(
+    data: bytes | mmap.mmap, places: Mapping[int, slice], syntax: uid.UID, announced_class: bytes
+) -> dict[int, bytes]:
+    # Cut one past the limit, in the widest character set, so that too long a value is still refused.
+    values = {
+        tag: data[at.start : min(at.stop, at.start + 4 * (_LONGEST + 1))]
+        for tag, at in places.items()
+        if tag in HEADER_TAGS
+    }
     if sequence := values.get(_QUALIFIERS):
         # The sequence stands for the one value of it that is kept.
         encoding = (syntax.is_implicit_VR, syntax.is_little_endian)
@@ -100,7 +133,7 @@ def _raw_values(file: BinaryIO) -> dict[int, bytes]:
             first, *_ = read_sequence(BytesIO(sequence), *encoding, len(sequence), default_encoding)
             values[_QUALIFIERS] = str(first.UniversalEntityID).encode()
     if not values.get(_SOP_CLASS, b"").strip(b" \0"):
-        values[_SOP_CLASS] = meta.get(Tag(_META_SOP_CLASS)) or b""
+        values[_SOP_CLASS] = announced_class
     return values
 
 

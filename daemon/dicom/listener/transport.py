@@ -11,6 +11,7 @@ from daemon.dicom.conformance import MAX_PDU_BYTES
 
 _HEADER = struct.Struct(">BxL")
 _TLS_HANDSHAKE = b"\x16"
+_READ_AHEAD_BYTES = 64 << 10
 
 
 class PduType(IntEnum):
@@ -20,6 +21,9 @@ class PduType(IntEnum):
     DATA = 4
     RELEASE = 5
     ABORT = 7
+
+
+_PDU_TYPES = frozenset(PduType)
 
 
 class ProtocolError(Exception):
@@ -35,7 +39,7 @@ class PduSocket:
         self.waiting_since: float | None = time.monotonic()
         # TLS takes over the socket object, so cutting needs a handle of its own.
         self._handle = connection.dup()
-        self._buffer = memoryview(bytearray(_HEADER.size))
+        self._buffer = self._unread = memoryview(bytearray())
 
     def secure_if_offered(self, context: ssl.SSLContext | None, seconds: float) -> None:
         """Shake hands if the caller opens with TLS, whose first byte is no PDU's."""
@@ -53,19 +57,17 @@ class PduSocket:
         """
         self.waiting_since = time.monotonic()
         deadline = self.waiting_since + seconds
-        self._fill(0, _HEADER.size, deadline)
-        kind, length = _HEADER.unpack_from(self._buffer)
-        if kind not in tuple(PduType):
+        self._fill(_HEADER.size, deadline)
+        kind, length = _HEADER.unpack_from(self._unread)
+        if kind not in _PDU_TYPES:
             raise ProtocolError("it sent something that is not DICOM")
         if length > MAX_PDU_BYTES:
             raise ProtocolError(f"it announced a PDU of {length} bytes; the limit is {MAX_PDU_BYTES}")
         end = _HEADER.size + length
-        if end > len(self._buffer):
-            self._buffer = memoryview(bytearray(end))
-            _HEADER.pack_into(self._buffer, 0, kind, length)
-        self._fill(_HEADER.size, end, deadline)
+        self._fill(end, deadline)
+        pdu, self._unread = self._unread[:end], self._unread[end:]
         self.waiting_since = None
-        return PduType(kind), self._buffer[:end]
+        return PduType(kind), pdu
 
     def write(self, pdu: bytes, seconds: float) -> None:
         """Send a PDU; a caller that does not read is as stalled as one that does not write."""
@@ -83,11 +85,19 @@ class PduSocket:
         self.connection.close()
         self._handle.close()
 
-    def _fill(self, start: int, end: int, deadline: float) -> None:
-        while start < end:
+    def _fill(self, size: int, deadline: float) -> None:
+        """Receive until `size` bytes are unread. Reading ahead saves system calls, and waits for the GIL."""
+        held = len(self._unread)
+        if held >= size:
+            return
+        if size > len(self._buffer):
+            self._buffer = memoryview(bytearray(size + _READ_AHEAD_BYTES))
+        self._buffer[:held] = self._unread
+        while held < size:
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
             self.connection.settimeout(left)
-            if not (count := self.connection.recv_into(self._buffer[start:end])):
+            if not (count := self.connection.recv_into(self._buffer[held:])):
                 raise EOFError
-            start += count
+            held += count
+        self._unread = self._buffer[:held]

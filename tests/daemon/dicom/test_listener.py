@@ -8,21 +8,26 @@ import sys
 import zlib
 from collections import namedtuple
 from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given, strategies
 from pydicom import dcmread, uid
 from pynetdicom import AE
 from pynetdicom.dsutils import encode, split_dataset
+from sqlalchemy import select
 
+from daemon.catalogue.schema import instances
 from daemon.demo.pacs import StandInPacs
 from daemon.dicom.conformance import Status
 from daemon.dicom.listener import Listener
 from daemon.dicom.listener.negotiation import read_request
-from daemon.dicom.listener.transport import ProtocolError
+from daemon.dicom.listener.transport import PduSocket, ProtocolError
 from daemon.intake import Arrival
 from daemon.intake.header import read_header
+from models.durable import sha256_of
 from models.errors import Unusable
 from pipelines.records.sop_classes import STORED_CLASSES
 from tests.support import needs
@@ -194,12 +199,40 @@ def test_a_failed_write_is_never_answered_with_success(site, sender, monkeypatch
     assert "Refused" in caplog.text and "Secret" not in caplog.text
 
 
-def test_a_sender_that_dies_within_an_instance_leaves_no_file(site, sender):
-    sender.begin("1.2.3")
-    sender.send(data_pdu(bytes(1000), last=False))
-    wait_for(site.leftovers)
-    sender.close()
-    wait_for(lambda: not site.leftovers())
+def test_a_sender_that_dies_within_an_instance_leaves_no_file(tmp_path):
+    with listening(tmp_path) as site:
+        with Script(site.port) as sender:
+            sender.associate()
+            sender.begin("1.2.3")
+            sender.send(data_pdu(bytes(600_000), last=False) * 2)
+            wait_for(site.leftovers)
+        wait_for(lambda: not site.leftovers())
+
+
+@pytest.mark.parametrize("rows", [4, 724, 725], ids=["small", "just in memory", "spooled"])
+def test_the_checksum_and_header_are_those_of_the_stored_file(tmp_path, rows):
+    dataset = image(rows=rows)
+    del dataset.SOPClassUID
+    dataset.PixelData = dataset.PixelData[: -2000 if rows == 724 else None]
+    with listening(tmp_path) as site, Script(site.port) as sender:
+        sender.associate()
+        assert sender.store(dataset) == Status.SUCCESS
+        with site.catalogue.database.read() as db:
+            row = db.execute(select(instances)).one()
+    path = site.catalogue.storage.root / row.path
+    assert path.read_bytes()[split_dataset(path)[1] :] == encode(dataset, False, True)
+    assert (row.sha256, row.identity, row.role) == (sha256_of(path), read_header(path).identity, "image")
+
+
+@pytest.mark.parametrize("piece", [1, 5, 77, 1 << 16])
+def test_pdus_are_read_however_the_network_cuts_them(piece):
+    pdus = [data_pdu(bytes([size % 251]) * size) for size in (0, 3, 200, 70_000 if piece > 5 else 9, 1)]
+    stream = BytesIO(b"".join(pdus))
+    connection = Mock(recv_into=lambda buffer: stream.readinto(buffer[:piece]))
+    wire = PduSocket(connection, "")
+    assert [bytes(wire.read(60)[1]) for _ in pdus] == pdus
+    with pytest.raises(EOFError):
+        wire.read(60)
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value")

@@ -139,7 +139,7 @@ def test_stopping_ends_open_associations_and_removes_their_files(tmp_path):
             sender = stack.enter_context(Script(site.port))
             sender.associate()
             sender.begin("1.2.3")
-            sender.send(data_pdu(bytes(100), last=False))
+            sender.send(data_pdu(bytes(600_000), last=False) * 2)
             wait_for(site.leftovers)
         assert sender.read()[0] is None
     assert site.leftovers() == []

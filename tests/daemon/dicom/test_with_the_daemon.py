@@ -35,7 +35,7 @@ def test_a_slow_sender_holds_its_study_open_and_a_kill_leaves_no_temporary_file(
         incoming = daemon.catalogue.storage.incoming
         cut_off.associate()
         cut_off.begin("1.2.3")
-        cut_off.send(data_pdu(bytes(1000), last=False))
+        cut_off.send(data_pdu(bytes(600_000), last=False) * 2)
         wait_for(lambda: any(incoming.iterdir()))
         daemon.kill()
         daemon.start()
