@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -25,6 +25,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, OperationalError
 
 from daemon.catalogue.schema import REVISION
+from models.durable import fsync_path
 from models.errors import TryLater, Unusable, missing_extra
 
 # Code outside the catalogue may hold a transaction, but only to pass it to the catalogue's functions.
@@ -64,6 +65,9 @@ class Database:
         # Opening and closing a file that SQLite has open in this process would drop SQLite's locks on it.
         if not file.exists():
             file.touch(mode=0o600)
+        # A killed process may have written a commit and not synced it. SQLite takes no lock on its log.
+        with suppress(FileNotFoundError):
+            fsync_path(file.with_name(f"{file.name}-wal"))
         return cls(URL.create("sqlite", database=str(file)), turnstile=file.with_suffix(".lock"))
 
     @classmethod

@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -75,6 +76,14 @@ def test_a_commit_waits_for_the_disk_however_postgresql_is_set(postgres, server,
             assert db.exec_driver_sql("SHOW synchronous_commit").scalar() == server
         with database.write() as db:
             assert db.exec_driver_sql("SHOW synchronous_commit").scalar() == ours
+
+
+def test_a_log_that_a_killed_process_left_is_synced_before_its_commits_are_relied_on(tmp_path, monkeypatch):
+    synced, log = [], tmp_path / "catalogue.sqlite-wal"
+    log.write_bytes(b"a commit")
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    Database.sqlite(tmp_path / "catalogue.sqlite").close()
+    assert synced == [log.stat().st_ino]
 
 
 def test_a_new_catalogue_matches_the_schema(site, postgres):

@@ -1,0 +1,47 @@
+import errno
+import os
+
+import pytest
+
+from models.durable import fsync_path, move, remove_all, write_file
+
+
+def fail_with(number):
+    def fsync(_):
+        raise OSError(number, os.strerror(number))
+
+    return fsync
+
+
+def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
+    write_file(tmp_path / "key", b"old", private=True)
+    monkeypatch.setattr(os, "fsync", fail_with(errno.EIO))
+    with pytest.raises(OSError, match="Input/output"):
+        write_file(tmp_path / "key", b"new")
+    (file,) = tmp_path.iterdir()
+    assert (file.read_bytes(), file.stat().st_mode & 0o777) == (b"old", 0o600)
+
+
+def test_only_a_folder_may_be_beyond_the_file_systems_power_to_sync(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setattr(os, "fsync", fail_with(errno.EINVAL))
+    fsync_path(tmp_path)
+    with pytest.raises(OSError, match="Invalid argument"):
+        fsync_path(tmp_path / "file")
+
+
+def test_a_folder_is_synced_whole_before_it_is_moved_and_both_parents_after(tmp_path, monkeypatch):
+    (draft := tmp_path / "scratch" / "draft").mkdir(parents=True)
+    (draft / "model").touch()
+    synced = []
+    monkeypatch.setattr("models.durable.fsync_path", synced.append)
+    move(draft, tmp_path / "bundle")
+    assert synced == [draft / "model", draft, tmp_path, draft.parent]
+    assert (tmp_path / "bundle" / "model").exists()
+
+
+def test_what_is_gone_with_its_folder_can_be_removed_again(tmp_path):
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder" / "file").touch()
+    remove_all([tmp_path / "folder", tmp_path / "folder" / "file"])
+    assert list(tmp_path.iterdir()) == []
