@@ -28,7 +28,7 @@ from pipelines.reporting.pictures import (
     row_of,
     tile_of,
 )
-from pipelines.reporting.views import Vector, View, at_level_of, frame_around, widest_level
+from pipelines.reporting.views import Vector, View, at_level_of, frame_around, in_wide_slices, widest_level
 
 # One fixed window, in µm²/s, so that the same grey is the same ADC in every study.
 ADC_WINDOW = (400.0, 2200.0)
@@ -145,7 +145,8 @@ class _Pictures:
             area = self._area(role, lesion) if lesion else None
             level_mm = centre_mm
             if area and role != "t2":
-                points = points_of(area)
+                # The nearest slice of all may hold only the edge of what was measured.
+                points = in_wide_slices(volume.grid, points_of(area))
                 nearest = np.abs((points - centre_mm) @ np.cross(view.right, view.down)).argmin()
                 level_mm = at_level_of(volume.grid, centre_mm, points[nearest])
             view = View.of(volume.grid, "axial", level_mm, width_mm)

@@ -85,9 +85,20 @@ def at_level_of(grid: Grid, centre_mm: Vector, point_mm: Vector) -> Vector:
 
 def widest_level(grid: Grid, points_mm: Vector) -> Vector:
     """The centre of the points in the axial slice that holds most of them; the middle one of equals."""
-    upward = np.array(grid.axes)[:, 2]
-    axis = np.abs(upward).argmax()
-    levels = np.rint(grid.to_index(points_mm)[:, axis]) * np.sign(upward[axis])
+    levels = _axial_levels(grid, points_mm)
     slices, counts = np.unique(levels, return_counts=True)
     widest = slices[counts == counts.max()]
     return np.asarray(points_mm[levels == widest[len(widest) // 2]].mean(axis=0))
+
+
+def in_wide_slices(grid: Grid, points_mm: Vector) -> Vector:
+    """The points in the axial slices that hold at least half as many as the widest slice does."""
+    _, slice_of, counts = np.unique(_axial_levels(grid, points_mm), return_inverse=True, return_counts=True)
+    return np.asarray(points_mm[2 * counts[slice_of] >= counts.max()])
+
+
+def _axial_levels(grid: Grid, points_mm: Vector) -> Vector:
+    """Each point's axial slice, as a number that rises towards the head."""
+    upward = np.array(grid.axes)[:, 2]
+    axis = np.abs(upward).argmax()
+    return np.asarray(np.rint(grid.to_index(points_mm)[:, axis]) * np.sign(upward[axis]))

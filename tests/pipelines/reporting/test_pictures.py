@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
+from pydicom import dcmread
 
 from pipelines.geometry.location import points_of
 from pipelines.records.inputs import RunInput
@@ -15,6 +16,7 @@ from pipelines.reporting.views import View
 from pipelines.runner.run import run_pipelines
 from pipelines.settings import AnalysisSettings
 from pipelines.synthetic.mri import MriPhantom, PhantomLesion, write_mri_phantom
+from tests.support.imaging import edit
 from tests.support.reports import read, write
 from tests.support.validators import assert_valid
 
@@ -111,6 +113,17 @@ def test_a_lesion_is_drawn_where_it_is_dark_and_placed_on_the_diagram(tmp_path, 
     assert high_b[row, column, 2] > 1.5 * high_b[row, SIDE - column, 2]
     diagram = pixels(picture.diagram)
     assert (middle(diagram, Kind.LESION) > middle(diagram, Kind.GLAND) + 4).all()
+
+
+def test_a_diffusion_slice_that_only_grazes_the_lesion_is_not_the_one_shown(tmp_path):
+    lesion = PhantomLesion(centre_mm=(11, 7, 2.5), diameter_mm=7)
+    study = write_mri_phantom(tmp_path, MriPhantom(small=True, lesions=(lesion,), high_b=True))
+    for path in (*study.adc_files, *study.high_b_files):
+        edit(path, ImagePositionPatient=np.add(dcmread(path).ImagePositionPatient, (0, 0, 0.9)).tolist())
+    inputs = RunInput(study_uid=study.study_uid, files=study.files, settings=SETTINGS)
+    _, picture = run_pipelines(inputs, ["gland"]).of("gland").pictures
+    t2, adc, high_b = (np.ptp(drawn(panel(picture, n), Kind.LESION), axis=0).prod() for n in range(3))
+    assert min(adc, high_b) > t2 / 2
 
 
 def test_only_the_three_largest_lesions_get_a_picture(tmp_path):
