@@ -3,10 +3,12 @@
 import time
 
 from pipelines.features.presets import preset
-from pipelines.features.radiomics import extract
+from pipelines.features.radiomics import extract_many
 from pipelines.settings import FeatureSettings
 from tests.support.glands import outline_of, t2_of
 from tests.support.stock import TOLERANCE, stock_radiomics, worst_difference
+
+TARGET = 12
 
 
 def timed(work):
@@ -23,13 +25,13 @@ def main():
     t2, gland, drbn = t2_of("ProstateX-0000"), outline_of("ProstateX-0000"), preset("drbn", FeatureSettings())
     (stock,), stock_s = timed(lambda: stock_radiomics(t2, [gland], drbn, role="t2"))
     print(f"Stock pyradiomics, {len(stock):,} features: {stock_s:.2f} CPU s")
-    ours, seconds = timed(lambda: extract(t2, gland, drbn, role="t2").values)
+    ours, seconds = timed(lambda: extract_many(t2, [(gland, "original")], drbn, role="t2")[0].values)
     difference, _ = worst_difference(ours, stock)
     print(
         f"prostated, {len(ours):,} features: {seconds:.2f} CPU s, "
-        f"{stock_s / seconds:.1f}× faster (target 4×), values within {difference:.0e}"
+        f"{stock_s / seconds:.1f}× faster (target {TARGET}×), values within {difference:.0e}"
     )
-    raise SystemExit(stock_s / seconds < 4 or difference >= TOLERANCE)
+    raise SystemExit(stock_s / seconds < TARGET or difference >= TOLERANCE)
 
 
 if __name__ == "__main__":

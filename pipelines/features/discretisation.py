@@ -1,6 +1,7 @@
 """Discretise a region into grey levels, in a flat array where each neighbour is at a fixed offset."""
 
 import itertools
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,28 +30,48 @@ class PaddedMask:
         self.steps: list[int] = (_DIRECTIONS @ self.strides).tolist()
 
     @cached_property
-    def neighbour_counts(self) -> NDArray[np.int32]:
-        return self.neighbour_sums(self.padded.ravel())
+    def neighbour_counts(self) -> NDArray[np.uint16]:
+        return self.neighbour_sums(self.padded.ravel().astype(np.uint16))
 
-    def neighbour_sums(self, flat: NDArray[Any]) -> NDArray[np.int32]:
-        """For each voxel of the mask, the sum over its 26 neighbours."""
-        sums = flat.astype(np.int32)
+    def neighbour_sums(self, flat: NDArray[np.uint16]) -> NDArray[np.uint16]:
+        """For each voxel of the mask, the sum over its 26 neighbours. 27 grey levels sum within 16 bits."""
+        sums = flat
         for stride in self.strides:
             sums = sums[: -2 * stride] + sums[stride:-stride] + sums[2 * stride :]
-        result: NDArray[np.int32] = sums[self.positions - sum(self.strides)] - flat[self.positions]
-        return result
+        return (sums - flat[sum(self.strides) : -sum(self.strides)]).take(self.positions - sum(self.strides))
 
     @cached_property
-    def run_steps(self) -> list[int]:
-        """The directions that pyradiomics counts runs in: those with two voxels on some line."""
-        flat, steps = self.padded.ravel(), []
-        for direction, step in zip(_DIRECTIONS, self.steps, strict=True):
-            if (flat[step:] & flat[:-step]).any() or self._share_a_line(direction):
-                steps.append(step)
-        return steps
+    def lines(self) -> list[NDArray[np.unsignedinteger]]:
+        """The positions of the mask's voxels in order along each direction, line after line.
+
+        One position outside the mask stands before and after each unbroken stretch. As in pyradiomics, a
+        direction is left out if no two voxels lie on one line.
+        """
+        flat = self.padded.ravel()
+        return [
+            self._along(step)
+            for direction, step in zip(_DIRECTIONS, self.steps, strict=True)
+            if (flat[step:] & flat[:-step]).any() or self._share_a_line(direction)
+        ]
+
+    def _along(self, step: int) -> NDArray[np.unsignedinteger]:
+        """Written in rows of `step` positions, the array has the direction's lines in its columns."""
+        rows = math.ceil(self.padded.size / step)
+        inside = np.zeros(rows * step, dtype=bool)
+        inside[: self.padded.size] = self.padded.ravel()
+        inside[step:] |= inside[:-step]
+        inside[0] = True
+        column, row = np.divmod(np.flatnonzero(inside.reshape(rows, step).T), rows)
+        return (row * step + column).astype(np.min_scalar_type(self.padded.size))
 
     def _share_a_line(self, direction: NDArray[np.int_]) -> bool:
-        return len(np.unique(np.cross(np.argwhere(self.mask), direction), axis=0)) < len(self.positions)
+        """Whether two voxels lead back along the direction to the same origin."""
+        axis = int(np.argmax(direction))
+        if self.mask.shape[axis] == 1:
+            return False
+        voxels = np.argwhere(self.mask)
+        origins = voxels - np.outer(voxels[:, axis], direction)
+        return len(set(map(tuple, origins.tolist()))) < len(voxels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,12 +108,9 @@ class GreyLevels:
         return cls(region_mask, grey.astype(np.float64), counts.take(grey), ranks, flat)
 
     @cached_property
-    def equal_to_next(self) -> dict[int, NDArray[np.bool_]]:
-        """For each direction, where a voxel of the region has the level of the voxel one step on."""
-        inside = self.region_mask.padded.ravel()
-        return {
-            step: (self.flat[:-step] == self.flat[step:]) & inside[:-step] for step in self.region_mask.steps
-        }
+    def lines(self) -> list[NDArray[np.uint16]]:
+        """The ranks in order along each direction, with one 0 between unbroken stretches and at both ends."""
+        return [self.flat.take(line) for line in self.region_mask.lines]
 
 
 def _digitize(values: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[np.intp]:

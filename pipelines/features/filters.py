@@ -18,10 +18,12 @@ from pipelines.geometry.itk import to_itk
 from pipelines.records.grid import Grid
 
 Filtered = Iterator[tuple[str, NDArray[Any] | Unusable]]
+_Reach = int | tuple[int, int, int]
+"""A distance in voxels, for all axes or for each."""
 
 _EVERYWHERE = 1 << 30
 # SimpleITK's filters of the same names with their default parameters, and how many voxels each reaches.
-_ITK_FILTERS: dict[str, tuple[Callable[[sitk.Image], sitk.Image], int]] = {
+_ITK_FILTERS: dict[str, tuple[Callable[[sitk.Image], sitk.Image], _Reach]] = {
     "BoxMean": (sitk.BoxMean, 2),
     "BinomialBlur": (sitk.BinomialBlur, 2),
     "CurvatureFlow": (sitk.CurvatureFlow, 5),
@@ -30,7 +32,7 @@ _ITK_FILTERS: dict[str, tuple[Callable[[sitk.Image], sitk.Image], int]] = {
     "LaplacianSharpening": (sitk.LaplacianSharpening, _EVERYWHERE),
     "DiscreteGaussian": (sitk.DiscreteGaussian, 32),
     "Mean": (sitk.Mean, 1),
-    "RecursiveGaussian": (sitk.RecursiveGaussian, _EVERYWHERE),
+    "RecursiveGaussian": (sitk.RecursiveGaussian, (0, 0, _EVERYWHERE)),
 }
 
 
@@ -92,7 +94,7 @@ def apply_filter(
                 yield name, sitk.GetArrayViewFromImage(result)[within].copy()
 
 
-def _reach(kind: str, setting: Mapping[str, Any]) -> int:
+def _reach(kind: str, setting: Mapping[str, Any]) -> _Reach:
     if kind == "Wavelet":
         passes = setting.get("start_level", 0) + setting.get("level", 1)
         return int(passes * (pywt.Wavelet(setting.get("wavelet", "coif1")).dec_len // 2 + 1))
@@ -101,10 +103,10 @@ def _reach(kind: str, setting: Mapping[str, Any]) -> int:
     return 1 if kind == "Gradient" else _EVERYWHERE
 
 
-def _with_margin(box: Box, margin: int, shape: tuple[int, ...], *, wraps: bool) -> tuple[Box, Box]:
+def _with_margin(box: Box, reach: _Reach, shape: tuple[int, ...], *, wraps: bool) -> tuple[Box, Box]:
     """The part of the image that a filter reads, and where the box lies in that part."""
     around, within = [], []
-    for part, length in zip(box, shape, strict=True):
+    for part, length, margin in zip(box, shape, np.broadcast_to(reach, 3).tolist(), strict=True):
         start, stop = part.start - margin, part.stop + margin
         if wraps and (start < 0 or stop > length):
             start, stop = 0, length

@@ -66,10 +66,9 @@ def glcm_features(levels: GreyLevels, *, with_mcc: bool) -> dict[str, float]:
 def _matrices(levels: GreyLevels) -> NDArray[np.float64]:
     """The symmetric, normalised matrix of each direction in which the region has a pair of neighbours."""
     side = len(levels.grey) + 1
-    rows, positions = levels.ranks * side, levels.region_mask.positions
-    matrices, used = np.empty((len(levels.region_mask.steps), side - 1, side - 1)), 0
-    for step in levels.region_mask.steps:
-        pairs = rows + levels.flat[step:].take(positions)
+    matrices, used = np.empty((len(levels.lines), side - 1, side - 1)), 0
+    for line in levels.lines:
+        pairs = np.multiply(line[:-1], side, dtype=np.uint32) + line[1:]
         counts = np.bincount(pairs, minlength=side * side).reshape(side, side)[1:, 1:]
         if total := counts.sum():
             np.divide(counts + counts.T, 2 * total, out=matrices[used])

@@ -10,9 +10,10 @@ _COARSENESS_WHEN_FLAT = 1e6
 def ngtdm_features(levels: GreyLevels) -> dict[str, float]:
     """pyradiomics' 5 NGTDM features."""
     region_mask, grey, count = levels.region_mask, levels.grey, len(levels.ranks)
-    flat = np.concatenate([[0], grey]).astype(np.int32).take(levels.flat)
+    flat = np.concatenate([[0], grey]).astype(np.uint16).take(levels.flat)
     neighbours = region_mask.neighbour_counts
-    excess = np.abs(flat.take(region_mask.positions) * neighbours - region_mask.neighbour_sums(flat))
+    own, around = flat.take(region_mask.positions) * neighbours, region_mask.neighbour_sums(flat)
+    excess = np.maximum(own, around) - np.minimum(own, around)
     s = np.bincount(levels.ranks, excess / np.maximum(neighbours, 1))[1:]
     p = levels.counts / count
     weighted, total = p @ s, s.sum()

@@ -48,9 +48,10 @@ def preprocess(
         low, span = values.min(), np.ptp(values)
         values = (values - low) * np.float32(255 / span if span else 0)
     if setting.get("normalize"):
-        values = sitk.GetArrayFromImage(
-            imageoperations.normalizeImage(to_itk(values, volume.grid), **setting)
-        )
+        values = z_scores(values)
+        if (limit := setting.get("removeOutliers")) is not None:
+            values.clip(-limit, limit, out=values)
+        values *= setting.get("normalizeScale", 1)
     if not (setting.get("resampledPixelSpacing") or setting.get("preCrop")):
         yield PreprocessedImage(
             values, volume.grid, {index: _target(values, mask, setting) for index, mask in masks.items()}
@@ -63,6 +64,15 @@ def preprocess(
             yield PreprocessedImage(values, volume.grid, {index: error})
         else:
             yield PreprocessedImage(own_values, grid, {index: _target(own_values, own_mask, setting)})
+
+
+def z_scores(values: NDArray[Any]) -> NDArray[np.float64]:
+    """ITK's `Normalize` to the last bit, without its copies of the image."""
+    statistics = sitk.StatisticsImageFilter()
+    statistics.Execute(sitk.GetImageFromArray(values))
+    scores: NDArray[np.float64] = np.subtract(values, statistics.GetMean(), dtype=np.float64)
+    scores *= np.reciprocal(statistics.GetSigma())
+    return scores
 
 
 def _around(

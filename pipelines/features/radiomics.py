@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from models.errors import Unusable
 from pipelines.features.classes import (
@@ -27,14 +28,10 @@ from pipelines.records.volume import Volume
 
 # A region arrives as a mask on the image's own grid, so the settings for finding it do not apply.
 _MASK_SETTINGS = ("label", "label_channel", "correctMask", "geometryTolerance")
+_THREAD_POOLS = ThreadpoolController()
 
 _Plan = dict[str, dict[str, list[str]]]
 """The wanted features, by image and class."""
-
-
-def extract(volume: Volume, region: Region, preset: Preset, *, role: str) -> FeatureSet:
-    """Extract the preset's features of one region, which must be on the volume's grid."""
-    return extract_many(volume, [(region, "original")], preset, role=role)[0]
 
 
 def extract_many(
@@ -51,7 +48,8 @@ def extract_many(
     results = {index: _Results() for index in first_equal}
     plan, setting = _plan(preset), preset.setting | preset.by_role.get(role, {})
     # A feature that comes out as NaN is recorded as undefined, so NumPy's warning adds nothing.
-    with np.errstate(all="ignore"):
+    # The matrices are small, so a second BLAS thread would spend more time waiting than it saves.
+    with np.errstate(all="ignore"), _THREAD_POOLS.limit(limits=1, user_api="blas"):
         for prepared in preprocess(
             volume, {i: masks[i] for i in results}, _usable(setting), min_max=preset.min_max
         ):

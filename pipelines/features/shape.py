@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from radiomics import cShape
 from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist
+from scipy.spatial.distance import cdist
 
 from pipelines.records.grid import Triple
 
@@ -88,22 +88,24 @@ def _diameters(padded: NDArray[np.bool_], spacing_mm: Triple) -> list[float]:
     for axis in range(3):
         ends = np.flatnonzero(np.delete(outermost, axis, axis=0).all(axis=0))
         ends = ends[np.argsort(halves[ends, axis])]
-        planes = np.split(points[ends], np.flatnonzero(np.diff(halves[ends, axis])) + 1)
-        diameters.append(max(_longest_chord(plane) for plane in planes))
+        in_order = points[ends]
+        cuts = np.flatnonzero(np.diff(halves[ends, axis], prepend=-1, append=-1)).tolist()
+        diameters.append(max(_longest_chord(in_order[a:b]) for a, b in itertools.pairwise(cuts)))
     return [*diameters, _longest_chord(points[outermost.all(axis=0)])]
 
 
 def _outermost(halves: NDArray[np.intp], axis: int) -> NDArray[np.bool_]:
-    others = np.delete(halves, axis, axis=1)
-    lines = others[:, 0] * (others[:, 1].max() + 1) + others[:, 1]
-    order = np.lexsort((halves[:, axis], lines))
-    changes = np.diff(lines[order], prepend=-1, append=-1) != 0
-    outermost = np.empty(len(halves), dtype=bool)
-    outermost[order] = changes[:-1] | changes[1:]
+    """Which vertices are the first or the last on their line along the axis."""
+    place, one, other = halves[:, axis], halves[:, axis - 1], halves[:, axis - 2]
+    lines = one * (other.max() + 1) + other
+    first, last = np.full(lines.max() + 1, place.max()), np.zeros(lines.max() + 1, dtype=np.intp)
+    np.minimum.at(first, lines, place)
+    np.maximum.at(last, lines, place)
+    outermost: NDArray[np.bool_] = (place == first[lines]) | (place == last[lines])
     return outermost
 
 
 def _longest_chord(points: NDArray[np.float64]) -> float:
     if len(points) > _DIRECT_POINTS:
         points = points[ConvexHull(points, qhull_options="QJ").vertices]
-    return float(pdist(points).max(initial=0))
+    return float(cdist(points, points).max(initial=0))

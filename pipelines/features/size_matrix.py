@@ -67,23 +67,20 @@ _GLRLM = SizeMatrix(small="ShortRun", large="LongRun", size="RunLength", unit="R
 
 def glrlm_features(levels: GreyLevels) -> dict[str, float]:
     """pyradiomics' 16 GLRLM features, averaged over the directions."""
-    steps, side = levels.region_mask.run_steps, len(levels.grey) + 1
-    if not steps:
+    if not levels.lines:
         raise Unusable("No two voxels of the region lie on one line.")
-    # at_least[direction, n, level] counts the stretches of n + 1 equal voxels, overlapping ones included.
-    at_least = np.zeros((len(steps), max(levels.region_mask.mask.shape) + 2, side - 1))
-    at_least[:, 0] = levels.counts
-    for direction, step in enumerate(steps):
-        equal = levels.equal_to_next[step]
-        starts, length = np.flatnonzero(equal), 1
-        while starts.size:
-            at_least[direction, length] = np.bincount(levels.flat.take(starts), minlength=side)[1:]
-            starts = starts[equal.take(starts + length * step)]
-            length += 1
-    longest = np.count_nonzero(at_least.any(axis=(0, 2)))
-    # A run of m voxels holds m - n stretches of n + 1, so the second difference counts the runs.
-    runs = np.diff(at_least[:, : longest + 2], n=2, axis=1).transpose(0, 2, 1)
-    return _GLRLM.features(runs, levels.grey, np.arange(1.0, longest + 1))
+    side, longest = len(levels.grey) + 1, max(levels.region_mask.mask.shape)
+    # counts[direction, length - 1, rank]. Most runs are single voxels, so only the others are searched for.
+    counts = np.empty((len(levels.lines), longest, side))
+    for line, cells in zip(levels.lines, counts.reshape(len(counts), -1), strict=True):
+        equal = line[1:] == line[:-1]
+        ends = np.flatnonzero(equal[1:] != equal[:-1])
+        before, last = ends[::2], ends[1::2]
+        cells[:] = np.bincount((last - before) * side + line.take(last), minlength=cells.size)
+    longest = np.flatnonzero(counts.any(axis=(0, 2))).max(initial=0) + 1
+    runs, lengths = counts[:, :longest, 1:].transpose(0, 2, 1), np.arange(1.0, longest + 1)
+    runs[:, :, 0] = levels.counts - runs @ lengths
+    return _GLRLM.features(runs, levels.grey, lengths)
 
 
 _GLSZM = SizeMatrix(small="SmallArea", large="LargeArea", size="SizeZone", unit="Zone", grey_unit="Zone")
@@ -105,8 +102,9 @@ _GLDM = SizeMatrix("SmallDependence", "LargeDependence", size="Dependence", unit
 def gldm_features(levels: GreyLevels) -> dict[str, float]:
     """pyradiomics' 14 GLDM features, and two more that it has deprecated."""
     sizes = np.ones(levels.flat.size, dtype=np.uint8)
-    for step, equal in levels.equal_to_next.items():
-        sizes[:-step] += equal.view(np.uint8)
-        sizes[step:] += equal.view(np.uint8)
+    for step in levels.region_mask.steps:
+        equal = (levels.flat[:-step] == levels.flat[step:]).view(np.uint8)
+        sizes[:-step] += equal
+        sizes[step:] += equal
     in_region = sizes.take(levels.region_mask.positions).astype(np.intp)
     return _GLDM.features_of_items(levels, levels.ranks, in_region)

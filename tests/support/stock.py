@@ -8,7 +8,7 @@ from radiomics import getImageTypes, imageoperations
 from radiomics.featureextractor import RadiomicsFeatureExtractor
 
 from pipelines.features.filters import NOISES, add_noise
-from pipelines.features.radiomics import _plan
+from pipelines.features.radiomics import _plan, extract_many
 from pipelines.geometry.itk import to_itk
 
 TOLERANCE = 1e-3
@@ -45,6 +45,11 @@ def stock_radiomics(volume, regions, preset, *, role=""):
             cropped = imageoperations.cropToTumorMask(derived, mask, box)
             result.update(extractor.computeFeatures(*cropped, kind.lower(), **extractor.settings))
     return [{name: float(value) for name, value in result.items()} for result in results]
+
+
+def our_radiomics(volume, region, preset, *, role=""):
+    """Our feature set of one region."""
+    return extract_many(volume, [(region, "original")], preset, role=role)[0]
 
 
 def worst_difference(ours, stock):

@@ -6,9 +6,9 @@ import pytest
 import SimpleITK as sitk
 
 from pipelines.features.presets import Preset
-from pipelines.features.radiomics import extract
 from tests.support.glands import made_up
 from tests.support.needs import data
+from tests.support.stock import our_radiomics
 
 
 def tags(kind, pattern, pairs):
@@ -62,7 +62,7 @@ def test_the_digital_phantom_is_within_tolerance():
     phantom = made_up(
         sitk.GetArrayFromImage(image), sitk.GetArrayFromImage(mask) > 0, spacing_mm=image.GetSpacing()
     )
-    values = dict(extract(*phantom, Preset(name="ibsi", setting={"binWidth": 1}), role="").values)
+    values = dict(our_radiomics(*phantom, Preset(name="ibsi", setting={"binWidth": 1}), role="").values)
     values["original_firstorder_Kurtosis"] -= 3  # IBSI's is the excess kurtosis.
     voxels = phantom[1].mask.sum()
     for axis in ("Major", "Minor", "Least"):  # IBSI's covariance divides by n - 1, pyradiomics' by n.

@@ -3,10 +3,9 @@ import pytest
 
 from models.errors import Unusable
 from pipelines.features.presets import preset, read_preset
-from pipelines.features.radiomics import extract
 from pipelines.settings import PRESET_NAMES, FeatureSettings
 from tests.support.glands import made_up
-from tests.support.stock import feature_names
+from tests.support.stock import feature_names, our_radiomics
 
 YAML = """# Größe
 setting:
@@ -57,7 +56,9 @@ def test_numbers_are_read_as_pyradiomics_reads_them(tmp_path):
 
 def test_settings_for_finding_the_mask_do_not_apply(tmp_path):
     text = "setting: {label: 7, correctMask: true, geometryTolerance: 1.0, force2D: true, weightingNorm: }"
-    found = extract(*made_up(np.arange(64.0).reshape(4, 4, 4)), read_preset(saved(tmp_path, text)), role="")
+    found = our_radiomics(
+        *made_up(np.arange(64.0).reshape(4, 4, 4)), read_preset(saved(tmp_path, text)), role=""
+    )
     assert found.values["original_firstorder_Mean"] == 31.5
     assert not found.undefined
 
@@ -102,7 +103,7 @@ def test_a_common_voxel_size_changes_only_its_presets_features():
     assert preset("default", FeatureSettings(voxel_mm={"default": (0, 0, 0)})) == preset("default", default)
     volume, region = made_up(np.random.default_rng(0).normal(300, 50, (4, 24, 24)))
     before, after = (
-        extract(volume, region, preset("default", one), role="t2") for one in (default, settings)
+        our_radiomics(volume, region, preset("default", one), role="t2") for one in (default, settings)
     )
     assert before.settings_fingerprint != after.settings_fingerprint
     voxels = after.values["original_shape_VoxelVolume"] / (2 * 2 * volume.grid.spacing_mm[0])

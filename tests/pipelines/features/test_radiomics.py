@@ -3,18 +3,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
+from pipelines.features.preprocessing import z_scores
 from pipelines.features.presets import Preset, preset
-from pipelines.features.radiomics import extract, extract_many
+from pipelines.features.radiomics import extract_many
 from pipelines.features.robustness import perturb_region
 from pipelines.geometry.resampling import resample_mask
 from pipelines.records.region import Kind
 from pipelines.settings import PRESET_NAMES, FeatureSettings
 from tests.support.glands import ellipsoid, made_up, outline_of, prostatex_series, t2_of
-from tests.support.stock import TOLERANCE, feature_names, stock_radiomics, worst_difference
+from tests.support.stock import TOLERANCE, feature_names, our_radiomics, stock_radiomics, worst_difference
 
 DEFAULT, DRBN, TWO_STAGE, SURVEILLANCE, _ = (preset(name, FeatureSettings()) for name in PRESET_NAMES)
 
@@ -29,6 +31,19 @@ def assert_as_stock(volume, regions, parameters, role="t2"):
     for found, stock in zip(ours, stock_radiomics(volume, regions, parameters, role=role), strict=True):
         difference, name = worst_difference(found.values, stock)
         assert difference < TOLERANCE, name
+
+
+def assert_as_stock_or_undefined(volume, region):
+    ours, (stock,) = (
+        our_radiomics(volume, region, DEFAULT, role=""),
+        stock_radiomics(volume, [region], DEFAULT),
+    )
+    assert not any(math.isfinite(stock[name]) for name in ours.undefined)
+    # Both take the root of a difference that is zero but for rounding, which pyradiomics can turn into NaN.
+    comparable = {
+        name: stock[name] for name in ours.values if "Imc2" not in name and math.isfinite(stock[name])
+    }
+    assert {name: ours.values[name] for name in comparable} == pytest.approx(comparable, rel=1e-6, abs=1e-6)
 
 
 def test_drbn_features_of_a_real_gland_and_lesion_equal_pyradiomics():
@@ -94,14 +109,39 @@ def test_ragged_regions_give_pyradiomics_values_or_a_reason(seed, shape, density
     random = np.random.default_rng(seed)
     mask = random.random(shape) < density
     mask[0, 0, 0] = mask[-1, -1, -1] = mask[0, 0, 1] = True
-    volume, region = made_up(random.integers(0, levels, shape) * 40.0, mask)
-    ours, (stock,) = extract(volume, region, DEFAULT, role=""), stock_radiomics(volume, [region], DEFAULT)
-    assert not any(math.isfinite(stock[name]) for name in ours.undefined)
-    # Both take the root of a difference that is zero but for rounding, which pyradiomics can turn into NaN.
-    comparable = {
-        name: stock[name] for name in ours.values if "Imc2" not in name and math.isfinite(stock[name])
-    }
-    assert {name: ours.values[name] for name in comparable} == pytest.approx(comparable, rel=1e-6, abs=1e-6)
+    assert_as_stock_or_undefined(*made_up(random.integers(0, levels, shape) * 40.0, mask))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("levels", [1, 3, 300])
+@pytest.mark.parametrize("form", ["one slice", "one row wide", "one column wide", "holes", "scattered"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_thin_and_broken_regions_at_the_images_edge_give_pyradiomics_values(form, levels, seed):
+    random = np.random.default_rng(seed)
+    shape = random.integers(4, 9, 3)
+    mask = random.random(shape) < 0.85
+    if form == "scattered":
+        mask[1::2] = mask[:, 1::2] = mask[:, :, 1::2] = False
+        mask[1, 0, 0] = True
+    elif form != "holes":
+        mask.swapaxes(0, ["one slice", "one row wide", "one column wide"].index(form))[1:] = False
+    assert_as_stock_or_undefined(*made_up(random.integers(0, levels, shape) * 25.0, mask))
+
+
+def test_the_most_grey_levels_allowed_overflow_nothing():
+    values = np.random.default_rng(0).permutation(np.r_[0, np.arange(1700, 2048), [2047] * 163])
+    classes = {"glcm": ("Contrast", "JointEntropy"), "glrlm": (), "gldm": (), "ngtdm": ()}
+    volume, region = made_up(values.reshape(8, 8, 8) * 25.0)
+    assert_as_stock(volume, [region], Preset(name="site", classes=classes))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_z_scores_are_itks_to_the_last_bit(seed):
+    random = np.random.default_rng(seed)
+    values = random.gamma(2, 200, random.integers(1, 40, 3)).astype((np.float32, np.int16, float)[seed % 3])
+    assert np.array_equal(
+        z_scores(values), sitk.GetArrayFromImage(sitk.Normalize(sitk.GetImageFromArray(values)))
+    )
 
 
 def test_the_papers_feature_counts():
@@ -122,20 +162,22 @@ def test_values_do_not_depend_on_the_other_regions_in_the_call():
     ]
     together = extract_many(volume, outlines, TWO_STAGE, role="t2")
     assert [(found.region, found.outline) for found in together] == [(r.name, name) for r, name in outlines]
-    assert together[1].values == pytest.approx(extract(volume, region, TWO_STAGE, role="t2").values, rel=1e-9)
+    assert together[1].values == pytest.approx(
+        our_radiomics(volume, region, TWO_STAGE, role="t2").values, rel=1e-9
+    )
     assert together[3].values == together[1].values != together[2].values
 
 
 def test_a_region_on_another_grid_is_a_programming_error():
     with pytest.raises(ValueError, match="not on the grid"):
-        extract(textured()[0], made_up(np.ones((3, 3, 3)))[1], DEFAULT, role="t2")
+        our_radiomics(textured()[0], made_up(np.ones((3, 3, 3)))[1], DEFAULT, role="t2")
 
 
 def test_surveillance_t2_features_ignore_the_scanners_gain_and_adc_keeps_its_unit():
     volume, region = textured()
     brighter, mean = replace(volume, values=volume.values * 4), "original_firstorder_Mean"
     t2, adc = (
-        [extract(v, region, SURVEILLANCE, role=role).values for v in (volume, brighter)]
+        [our_radiomics(v, region, SURVEILLANCE, role=role).values for v in (volume, brighter)]
         for role in ("t2", "adc")
     )
     assert t2[1] == pytest.approx(t2[0])
@@ -143,7 +185,7 @@ def test_surveillance_t2_features_ignore_the_scanners_gain_and_adc_keeps_its_uni
 
 
 def test_a_flat_region_has_the_stated_values():
-    found = extract(*made_up(np.full((3, 7, 7), 0.1)), DEFAULT, role="t2")
+    found = our_radiomics(*made_up(np.full((3, 7, 7), 0.1)), DEFAULT, role="t2")
     stated = {
         "firstorder_Variance": 0,
         "firstorder_Skewness": 0,
@@ -159,16 +201,16 @@ def test_a_flat_region_has_the_stated_values():
 @pytest.mark.parametrize("value", [0, 700])
 def test_a_blank_image_gives_a_value_or_a_reason_for_every_feature(name, value):
     parameters = preset(name, FeatureSettings())
-    found = extract(*made_up(np.full((3, 6, 6), value)), parameters, role="t2")
+    found = our_radiomics(*made_up(np.full((3, 6, 6), value)), parameters, role="t2")
     assert sorted([*found.values, *found.undefined]) == sorted(feature_names(parameters))
 
 
 def test_one_slice_is_measured_in_its_plane():
     volume, region = textured(radii=(0.5, 8, 7))
     assert_as_stock(volume, [region], DEFAULT)
-    assert extract(volume, region, DEFAULT, role="t2").values["original_shape_LeastAxisLength"] == 0
+    assert our_radiomics(volume, region, DEFAULT, role="t2").values["original_shape_LeastAxisLength"] == 0
     flat = Preset(name="site", setting={"force2D": True}, classes={"shape2D": ()})
-    area = extract(volume, region, flat, role="t2").values["original_shape2D_PixelSurface"]
+    area = our_radiomics(volume, region, flat, role="t2").values["original_shape2D_PixelSurface"]
     assert area == pytest.approx(region.mask.sum() * 0.5 * 0.6)
 
 
@@ -176,19 +218,19 @@ def test_one_slice_is_measured_in_its_plane():
     ("radii", "reason"), [((0.5, 0.5, 0.5), "a single voxel"), ((0.5, 0.5, 4), "a single line of voxels")]
 )
 def test_a_tiny_region_says_why_it_has_no_features(radii, reason):
-    found = extract(*textured(radii=radii), DRBN, role="t2")
+    found = our_radiomics(*textured(radii=radii), DRBN, role="t2")
     assert not found.values
     assert len(found.undefined) == 1409
     assert all(reason in why for why in found.undefined.values())
 
 
 def test_an_empty_region_says_so():
-    found = extract(*textured(centre=(99, 0, 0)), DEFAULT, role="adc")
+    found = our_radiomics(*textured(centre=(99, 0, 0)), DEFAULT, role="adc")
     assert set(found.undefined.values()) == {"The region has no voxel on these images."}
 
 
 def test_too_many_grey_levels_leave_shape_and_first_order_statistics():
-    found = extract(*textured(), Preset(name="site", setting={"binWidth": 1e-6}), role="t2")
+    found = our_radiomics(*textured(), Preset(name="site", setting={"binWidth": 1e-6}), role="t2")
     assert "Use a larger binWidth" in found.undefined["original_glcm_Contrast"]
     assert "original_firstorder_Entropy" in found.undefined
     assert {"original_shape_MeshVolume", "original_firstorder_Mean"} <= found.values.keys()
@@ -197,4 +239,7 @@ def test_too_many_grey_levels_leave_shape_and_first_order_statistics():
 def test_a_voxel_that_is_not_a_number_gives_a_reason():
     volume, region = textured()
     volume.values[5, 20, 22] = np.nan
-    assert "not finite" in extract(volume, region, DEFAULT, role="t2").undefined["original_firstorder_Mean"]
+    assert (
+        "not finite"
+        in our_radiomics(volume, region, DEFAULT, role="t2").undefined["original_firstorder_Mean"]
+    )
