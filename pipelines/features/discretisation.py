@@ -62,7 +62,7 @@ class PaddedMask:
         inside[step:] |= inside[:-step]
         inside[0] = True
         column, row = np.divmod(np.flatnonzero(inside.reshape(rows, step).T), rows)
-        return (row * step + column).astype(np.min_scalar_type(self.padded.size))
+        return np.asarray(row * step + column, dtype=np.min_scalar_type(self.padded.size))
 
     def _share_a_line(self, direction: NDArray[np.int_]) -> bool:
         """Whether two voxels lead back along the direction to the same origin."""

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
-import pywt
 import SimpleITK as sitk
 from numpy.random import RandomState
 from numpy.typing import NDArray
@@ -13,6 +12,7 @@ from radiomics import imageoperations
 
 from models.errors import Unusable
 from pipelines.features.laplacian import laplacian_of_gaussian
+from pipelines.features.wavelet import wavelet_bands
 from pipelines.geometry.box import Box
 from pipelines.geometry.itk import to_itk
 from pipelines.records.grid import Grid
@@ -79,10 +79,12 @@ def apply_filter(
                 yield name, laplacian_of_gaussian(values, grid.spacing_mm, sigma, box)
             except Unusable as error:
                 yield name, error
+    elif kind == "Wavelet":
+        yield from zip(names, wavelet_bands(values, box, setting), strict=True)
     elif kind in NOISES:
         yield names[0], add_noise(kind, values, setting["seed"], box)
     else:
-        around, within = _with_margin(box, _reach(kind, setting), values.shape, wraps=kind == "Wavelet")
+        around, within = _with_margin(box, _reach(kind), values.shape)
         image = to_itk(values[around], grid)
         if kind in _ITK_FILTERS:
             try:
@@ -94,23 +96,17 @@ def apply_filter(
                 yield name, sitk.GetArrayViewFromImage(result)[within].copy()
 
 
-def _reach(kind: str, setting: Mapping[str, Any]) -> _Reach:
-    if kind == "Wavelet":
-        passes = setting.get("start_level", 0) + setting.get("level", 1)
-        return int(passes * (pywt.Wavelet(setting.get("wavelet", "coif1")).dec_len // 2 + 1))
+def _reach(kind: str) -> _Reach:
     if kind in _ITK_FILTERS:
         return _ITK_FILTERS[kind][1]
     return 1 if kind == "Gradient" else _EVERYWHERE
 
 
-def _with_margin(box: Box, reach: _Reach, shape: tuple[int, ...], *, wraps: bool) -> tuple[Box, Box]:
+def _with_margin(box: Box, reach: _Reach, shape: tuple[int, ...]) -> tuple[Box, Box]:
     """The part of the image that a filter reads, and where the box lies in that part."""
     around, within = [], []
     for part, length, margin in zip(box, shape, np.broadcast_to(reach, 3).tolist(), strict=True):
-        start, stop = part.start - margin, part.stop + margin
-        if wraps and (start < 0 or stop > length):
-            start, stop = 0, length
-        start = max(start, 0)
-        around.append(slice(start, min(stop, length)))
+        start = max(part.start - margin, 0)
+        around.append(slice(start, min(part.stop + margin, length)))
         within.append(slice(part.start - start, part.stop - start))
     return tuple(around), tuple(within)

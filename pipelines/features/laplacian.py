@@ -18,7 +18,7 @@ from pipelines.records.grid import Triple
 _NEGLIGIBLE = 1e-15
 _DECAYED_SIGMAS = 32
 # Two passes run on one slab of the image at a time, which stays in the processor's cache.
-_SLAB_VOXELS = 400_000
+_SLAB_VOXELS = 800_000
 # The two damped waves by which ITK, after Deriche, approximates a Gaussian and its second derivative.
 # SimpleITK hands out its own answer to an impulse only in float32, which is too coarse to reproduce it.
 _WAVES = ((0.6681, 1.3932), (2.0787, 1.3732))

@@ -68,10 +68,17 @@ def preprocess(
 
 def z_scores(values: NDArray[Any]) -> NDArray[np.float64]:
     """ITK's `Normalize` to the last bit, without its copies of the image."""
-    statistics = sitk.StatisticsImageFilter()
-    statistics.Execute(sitk.GetImageFromArray(values))
-    scores: NDArray[np.float64] = np.subtract(values, statistics.GetMean(), dtype=np.float64)
-    scores *= np.reciprocal(statistics.GetSigma())
+    scores = values.astype(np.float64)
+    total, squares, count = scores.sum(), np.vdot(scores, scores), scores.size
+    # Sums of whole numbers are exact in any order. Other sums must round as ITK's slower ones do.
+    if squares < 2**53 and all((plane == plane.round()).all() for plane in values):
+        mean, sigma = total / count, np.sqrt((squares - total * total / count) / (count - 1))
+    else:
+        statistics = sitk.StatisticsImageFilter()
+        statistics.Execute(sitk.GetImageFromArray(values))
+        mean, sigma = statistics.GetMean(), statistics.GetSigma()
+    scores -= mean
+    scores *= np.reciprocal(sigma)
     return scores
 
 

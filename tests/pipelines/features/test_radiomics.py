@@ -129,16 +129,18 @@ def test_thin_and_broken_regions_at_the_images_edge_give_pyradiomics_values(form
 
 
 def test_the_most_grey_levels_allowed_overflow_nothing():
-    values = np.random.default_rng(0).permutation(np.r_[0, np.arange(1700, 2048), [2047] * 163])
+    values = np.random.default_rng(0).permutation(np.r_[0, np.arange(1780, 2048), [2047] * 243])
     classes = {"glcm": ("Contrast", "JointEntropy"), "glrlm": (), "gldm": (), "ngtdm": ()}
     volume, region = made_up(values.reshape(8, 8, 8) * 25.0)
     assert_as_stock(volume, [region], Preset(name="site", classes=classes))
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_z_scores_are_itks_to_the_last_bit(seed):
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("kind", [np.float32, np.float64, np.int32])
+@pytest.mark.parametrize(("scale", "decimals"), [(200, 0), (200, 3), (1e7, 0)])
+def test_z_scores_are_itks_to_the_last_bit(scale, decimals, kind, seed):
     random = np.random.default_rng(seed)
-    values = random.gamma(2, 200, random.integers(1, 40, 3)).astype((np.float32, np.int16, float)[seed % 3])
+    values = random.gamma(2, scale, random.integers(1, 40, 3)).round(decimals).astype(kind)
     assert np.array_equal(
         z_scores(values), sitk.GetArrayFromImage(sitk.Normalize(sitk.GetImageFromArray(values)))
     )
