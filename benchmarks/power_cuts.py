@@ -35,7 +35,7 @@ from models.durable import sha256_if_readable, write_file
 from pipelines.records.patient import Patient
 from tests.support.daemon import Daemon
 from tests.support.light import LIGHT, study_uid, write_study
-from tests.support.orthanc import free_port
+from tests.support.orthanc import free_port, wait_for
 from tests.support.power_cut.scenario import psa_message
 
 SENDERS, IMAGES = 4, 8
@@ -62,14 +62,13 @@ class LoopDisk:
                 yield
             finally:
                 # The killed workers take a moment to let go of their files.
-                for _ in range(300):
-                    if not subprocess.run(["umount", self.mount_point], capture_output=True).returncode:
-                        break
-                    time.sleep(0.1)
-                else:
-                    _run("umount", self.mount_point)
+                wait_for(
+                    lambda: not subprocess.run(["umount", self.mount_point], capture_output=True).returncode
+                )
         finally:
             _run("losetup", "--detach", self._device)
+            # A container that started meanwhile holds a copy of the mount.
+            wait_for(lambda: not _run("losetup", "--associated", self.image))
 
     def cut(self, process_group: int) -> None:
         """Stop the processes and this file system together. Any other file system is refused."""
