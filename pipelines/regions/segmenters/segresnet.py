@@ -50,14 +50,14 @@ def _forward(image: torch.Tensor, weights: Iterator[torch.Tensor]) -> torch.Tens
     x, skips = _stem(image, next(weights)), []
     for level, blocks in enumerate(_BLOCKS_PER_LEVEL):
         if level:
+            skips.append(x)
             x = functional.conv3d(x, next(weights), stride=2, padding=1)
         for _ in range(blocks):
             x = _residual_block(x, weights)
-        skips.append(x)
-    for level in reversed(range(len(skips) - 1)):
+    while skips:
         x = functional.conv_transpose3d(x, next(weights), stride=2, padding=1, output_padding=1)
-        x.add_(skips[level])
-        x = _residual_block(x, weights) if level else _last_block_and_head(x, weights)
+        x.add_(skips.pop())
+        x = _residual_block(x, weights) if skips else _last_block_and_head(x, weights)
     return x
 
 
@@ -68,8 +68,8 @@ def _stem(image: torch.Tensor, kernel: torch.Tensor) -> torch.Tensor:
 
 
 def _residual_block(x: torch.Tensor, weights: Iterator[torch.Tensor]) -> torch.Tensor:
-    y = functional.conv3d(_activate(x, weights), next(weights), padding=1)
-    return functional.conv3d(_activate(y, weights), next(weights), padding=1).add_(x)
+    y = _activate(functional.conv3d(_activate(x, weights), next(weights), padding=1), weights)
+    return functional.conv3d(y, next(weights), padding=1).add_(x)
 
 
 def _last_block_and_head(x: torch.Tensor, weights: Iterator[torch.Tensor]) -> torch.Tensor:
