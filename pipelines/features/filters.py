@@ -12,6 +12,7 @@ from radiomics import imageoperations
 
 from models.errors import Unusable
 from pipelines.features.laplacian import laplacian_of_gaussian
+from pipelines.features.sharpening import sharpen
 from pipelines.features.wavelet import wavelet_bands
 from pipelines.geometry.box import Box
 from pipelines.geometry.itk import to_itk
@@ -29,7 +30,6 @@ _ITK_FILTERS: dict[str, tuple[Callable[[sitk.Image], sitk.Image], _Reach]] = {
     "CurvatureFlow": (sitk.CurvatureFlow, 5),
     "BoxSigma": (sitk.BoxSigma, 2),
     "Normalize": (sitk.Normalize, _EVERYWHERE),
-    "LaplacianSharpening": (sitk.LaplacianSharpening, _EVERYWHERE),
     "DiscreteGaussian": (sitk.DiscreteGaussian, 32),
     "Mean": (sitk.Mean, 1),
     "RecursiveGaussian": (sitk.RecursiveGaussian, (0, 0, _EVERYWHERE)),
@@ -81,6 +81,8 @@ def apply_filter(
                 yield name, error
     elif kind == "Wavelet":
         yield from zip(names, wavelet_bands(values, box, setting), strict=True)
+    elif kind == "LaplacianSharpening":
+        yield names[0], sharpen(values, grid.spacing_mm, box)
     elif kind in NOISES:
         yield names[0], add_noise(kind, values, setting["seed"], box)
     else:
