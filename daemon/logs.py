@@ -1,7 +1,10 @@
 """Logging that never quotes patient data."""
 
+import faulthandler
 import logging
+import os
 import sys
+import syslog
 import threading
 import time
 import traceback
@@ -14,13 +17,33 @@ from models.errors import TryLater, Unusable
 
 log = logging.getLogger(__name__)
 
+_STDERR = 2
 _last_logged: dict[str, tuple[str, float]] = {}
+
+
+class _JournalFormatter(logging.Formatter):
+    """Starts each entry with its priority, as in sd-daemon(3), so that `journalctl --priority` works."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        below_error = syslog.LOG_WARNING if record.levelno >= logging.WARNING else syslog.LOG_INFO
+        priority = syslog.LOG_ERR if record.levelno >= logging.ERROR else below_error
+        return f"<{priority}>{super().format(record)}"
+
+
+def _stderr_is_journal() -> bool:
+    stream = os.fstat(_STDERR)
+    return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
 
 
 def start_logging() -> None:
     """Log to standard error. The journal adds its own times, so they are printed only to a terminal."""
     clock = "%(asctime)s " if sys.stderr.isatty() else ""
-    logging.basicConfig(format=f"{clock}%(levelname)s %(message)s", level=logging.WARNING)
+    formatter = _JournalFormatter if _stderr_is_journal() else logging.Formatter
+    handler = logging.StreamHandler()
+    handler.setFormatter(formatter(f"{clock}%(levelname)s %(message)s"))
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    # A crash or the watchdog's SIGABRT leaves no core dump. This prints each thread's place, and no values.
+    faulthandler.enable(_STDERR)
     logging.getLogger("daemon").setLevel(logging.INFO)
     silence_dicom_libraries()
     threading.excepthook = lambda failure: log.error(

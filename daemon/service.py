@@ -26,7 +26,6 @@ from daemon.scheduler.searches import Searcher
 from daemon.settings import Settings
 from daemon.workers import open_workers, require_capacity
 from daemon.workers.job import Analysis
-from models.errors import Unusable
 
 log = logging.getLogger(__name__)
 
@@ -139,7 +138,7 @@ def running(
 
 
 def serve(settings: Settings, *, analysis: Analysis | None = None) -> None:
-    """Run until SIGTERM or SIGINT. Raises Unusable if a service dies, so that systemd restarts it."""
+    """Run until SIGTERM or SIGINT. Exits with 1 if a service dies, so that systemd restarts it."""
     os.umask(0o077)
     stop: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -150,7 +149,9 @@ def serve(settings: Settings, *, analysis: Analysis | None = None) -> None:
         notify_systemd("READY=1")
         while not stop:
             if faults := daemon.faults():
-                raise Unusable(f"The daemon stops because its {' and '.join(faults)} no longer works.")
+                # Logged here, because a stuck service never stops, and the watchdog then kills the daemon.
+                log.error("The daemon stops because its %s no longer works.", " and ".join(faults))
+                raise SystemExit(1)
             notify_systemd("WATCHDOG=1")
             time.sleep(_POLL_SECONDS)
         notify_systemd("STOPPING=1")

@@ -4,8 +4,11 @@ Every click command or group in this package's modules is a subcommand. A comman
 its function, so that `--help` answers at once.
 """
 
+import getpass
 import importlib
+import os
 import pkgutil
+from pathlib import Path
 from typing import Any
 
 import click
@@ -22,12 +25,20 @@ def _subcommands() -> list[click.Command]:
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # `sudo -u` keeps the caller's folder, such as /root. A worker process could not start in that.
+        if not os.access(os.curdir, os.X_OK):
+            os.chdir("/")
         try:
             return super().invoke(ctx)
         except BadArguments as error:
             raise click.UsageError(str(error)) from error
         except (Unusable, TryLater) as error:
             raise click.ClickException(str(error)) from error
+        except PermissionError as error:
+            if error.filename is None:
+                raise
+            denied = f"User {getpass.getuser()} has no access to {Path(error.filename).absolute()}."
+            raise click.ClickException(f"{denied} Choose another place.") from error
 
 
 @click.group(

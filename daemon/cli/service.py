@@ -1,13 +1,21 @@
 """Commands that run the daemon or prepare for it: serve, check and password."""
 
+import os
 from itertools import chain
 from pathlib import Path
 
 import click
 
 from daemon.cli.options import site_config
+from models.errors import Unusable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "FAILED": "red"}
+
+
+class _WrongSettings(click.ClickException):
+    """The unit does not restart the daemon after this exit status."""
+
+    exit_code = os.EX_CONFIG
 
 
 @click.command("check")
@@ -35,13 +43,20 @@ def check_command(config: Path) -> None:
 @click.command("serve")
 @site_config
 def serve_command(config: Path) -> None:
-    """Run the daemon: receive studies, analyse them and send the reports."""
+    """Run the daemon: receive studies, analyse them and send the reports.
+
+    It exits with 78 if the settings are wrong.
+    """
     from daemon.logs import start_logging
     from daemon.service import serve
     from daemon.settings import load_settings
 
     start_logging()
-    serve(load_settings(config))
+    try:
+        settings = load_settings(config)
+    except Unusable as error:
+        raise _WrongSettings(str(error)) from error
+    serve(settings)
 
 
 @click.command("password")

@@ -24,7 +24,9 @@ def backup_command(folder: Path, catalogue: "Catalogue") -> None:
     try:
         manifest = back_up(catalogue, folder)
     except OSError as error:
-        raise click.ClickException(f"The backup is not whole: {error.strerror}.") from error
+        raise click.ClickException(
+            f"The backup in {folder.absolute()} is not whole: {error.strerror}."
+        ) from error
     damaged = catalogue.status.damaged()
     click.echo(f"Backed up {counted(manifest.studies, 'study')} in {counted(len(manifest.sha256), 'file')}.")
     for series in damaged:
