@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
 
-.PHONY: demo test test-installed test-networks lint install install-dev
+.PHONY: demo test test-installed test-networks test-systemd lint install install-dev
 
 demo: install
 	$(BIN)/prostated demo
@@ -14,6 +14,9 @@ test-installed: install-dev
 
 test-networks: .venv/networks/installed
 	$(BIN)/pytest -m networks tests/networks
+
+test-systemd: install-dev .venv/debian
+	$(BIN)/pytest -m systemd tests/systemd
 
 lint: install-dev
 	$(BIN)/ruff check .
@@ -41,3 +44,11 @@ SITE_PACKAGES = -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
 	$(BIN)/python $(SITE_PACKAGES) > "$$(.venv/networks/bin/python $(SITE_PACKAGES))/shared.pth"
 	.venv/networks/bin/pip install --constraint constraints.txt nnunetv2==2.8.1 monai fire pytorch-ignite
 	touch $@
+
+# The root that test-systemd boots. Its Python is 3.11, which must also be that of .venv.
+.venv/debian:
+	rm -rf $@.part
+	debootstrap --variant=minbase \
+	    --include=systemd,systemd-sysv,dbus,sudo,acl,procps,python3,python3-venv,libgomp1,dcmtk,postgresql,curl \
+	    bookworm $@.part $(DEBIAN_MIRROR)
+	mv $@.part $@
