@@ -17,6 +17,7 @@ Orientation = Literal["axial", "sagittal", "coronal"]
 SAMPLES = 208
 _MARGIN_MM = 12
 _LEAST_WIDTH_MM = 70
+_IN_PLANE_VOXELS = 1e-3
 # The body axes (left, back, up) that run to the right and down, and the names of the left and top edges.
 _DIRECTIONS: dict[Orientation, tuple[tuple[int, int, int], tuple[int, int, int], str]] = {
     "axial": ((1, 0, 0), (0, 1, 0), "RA"),
@@ -60,9 +61,13 @@ class View:
         corners = indices[:: SAMPLES - 1, :: SAMPLES - 1].reshape(-1, 3)
         low = np.clip(np.floor(corners.min(axis=0)) - 1, 0, shape - 1).astype(int)
         high = np.clip(np.ceil(corners.max(axis=0)) + 2, low + 1, shape).astype(int)
-        near = np.nan_to_num(array[tuple(map(slice, low, high))].astype(np.float32))
+        # A view that lies in one of the grid's planes needs no interpolation across them.
+        plane = np.clip(np.rint(corners[0]), 0, shape - 1).astype(int)
+        across = (np.abs(corners - plane) < _IN_PLANE_VOXELS).all(axis=0)
+        box = tuple(plane[axis] if across[axis] else slice(low[axis], high[axis]) for axis in range(3))
+        near = np.nan_to_num(array[box].astype(np.float32))
         values: NDArray[np.float32] = ndimage.map_coordinates(
-            near, np.moveaxis(indices - low, -1, 0), order=order, mode="nearest"
+            near, np.moveaxis(indices - low, -1, 0)[~across], order=order, mode="nearest"
         )
         values[((indices < -0.51) | (indices > shape - 0.49)).any(axis=-1)] = outside
         return values
