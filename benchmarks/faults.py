@@ -1,29 +1,53 @@
-"""Seeded kills and outages across a stream of studies: none may be lost and none doubled.
+"""A seeded hospital's work through a real daemon and the real pipelines, under injected faults.
 
-The daemon, its workers and the DICOM transfers are real. The studies are synthetic and the analysis a token.
+Each seed is a site of its own, with small synthetic studies. The folder of a seed with a violation is kept.
 """
 
+import multiprocessing
+import os
+import shutil
 import tempfile
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 import click
-from tqdm import tqdm
 
-from tests.support.faults import run_faults
+from tests.support.faults.run import run_faults
 
 
 @click.command(help=__doc__)
-@click.option("--faults", "count", default=207, show_default=True)
-@click.option("--seed", default=1, show_default=True)
-def main(count: int, seed: int) -> None:
-    with tempfile.TemporaryDirectory() as folder, tqdm(total=count, unit="fault") as bar:
-        tally = run_faults(Path(folder), seed=seed, count=count, progress=lambda _: bar.update())
-    for fault, times in sorted(tally.faults.items()):
-        click.echo(f"{times:6}  {fault}")
-    for name, number in vars(tally).items():
-        if name != "faults":
-            click.echo(f"{number:6}  {name.replace('_', ' ')}")
-    if tally.harm:
+@click.option("--faults", "count", default=100, show_default=True, help="For each seed.")
+@click.option("--seed", "first", default=1, show_default=True, help="The first seed.")
+@click.option("--seeds", default=10, show_default=True)
+@click.option("--jobs", default=2, show_default=True, help="Seeds that run at once.")
+@click.option("--scaled", is_flag=True, help="Use PostgreSQL and Dask.")
+def main(*, count: int, first: int, seeds: int, jobs: int, scaled: bool) -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"
+    sums: dict[str, Counter[str]] = {name: Counter() for name in ("faults", "events", "totals")}
+    violations = 0
+    with ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn")) as pool:
+        runs = {}
+        for seed in range(first, first + seeds):
+            folder = Path(tempfile.mkdtemp(prefix=f"prostated-faults-{seed}-"))
+            runs[pool.submit(run_faults, folder, seed=seed, count=count, scaled=scaled)] = seed, folder
+        for run in as_completed(runs):
+            (seed, folder), outcome = runs[run], run.result()
+            for name, counter in sums.items():
+                counter += getattr(outcome, name)
+            violations += len(outcome.violations)
+            click.echo(f"Seed {seed}: {outcome.faults.total()} faults, {len(outcome.violations)} violations.")
+            if outcome.violations:
+                replay = f"--seed {seed} --seeds 1 --faults {count}{' --scaled' * scaled}"
+                click.echo("\n".join([*outcome.violations, f"See {folder}, or replay with {replay}."]))
+            else:
+                shutil.rmtree(folder)
+    for name, counter in sums.items():
+        click.echo(f"\n{name.capitalize()}" + ("" if name == "totals" else f": {counter.total()}"))
+        for kind, times in sorted(counter.items()):
+            click.echo(f"{times:7}  {kind}")
+    click.echo(f"\nViolations: {violations}")
+    if violations:
         raise SystemExit(1)
 
 

@@ -12,8 +12,7 @@ from tqdm import trange
 from daemon.catalogue import State
 from daemon.demo.pacs import StandInPacs
 from pipelines.synthetic.mri import MriPhantom, write_mri_phantom
-from tests.support.daemon import SERVE, Daemon
-from tests.support.faults import workers_of
+from tests.support.daemon import SERVE, Daemon, workers_of
 from tests.support.light import LIGHT, write_study
 
 
@@ -38,7 +37,7 @@ def main(studies: int, light: bool) -> None:
             pacs.push(files, port=daemon.port)
             daemon.wait_until_idle()
             shutil.rmtree(sent)
-            (worker,) = workers_of(daemon)
+            (worker,) = workers_of(daemon.process)
             seen.add(worker.pid)
             samples.append(
                 [each.memory_info().rss / 2**20 for each in (psutil.Process(daemon.process.pid), worker)]

@@ -15,8 +15,7 @@ from daemon.service import run_until_idle
 from models.errors import TryLater, Unusable
 from pipelines.records.patient import Patient
 from pipelines.reporting.text import render
-from tests.support.daemon import REPOSITORY, Daemon
-from tests.support.faults import FAULTS, run_faults, workers_of
+from tests.support.daemon import REPOSITORY, Daemon, workers_of
 from tests.support.light import BIRTH_DATE, LIGHT, LightAnalysis, study_uid, write_study
 from tests.support.needs import data, program
 from tests.support.orthanc import Orthanc, free_port, wait_for
@@ -72,12 +71,6 @@ def test_a_real_mri_pushed_by_orthanc_comes_back_as_a_report_in_the_same_study(t
     assert "ProstateX-0000" not in daemon.log
 
 
-def test_no_kill_or_outage_loses_or_doubles_a_study(tmp_path):
-    tally = run_faults(tmp_path, seed=0, count=len(FAULTS))
-    assert (tally.harm, tally.studies) == (0, len(FAULTS)), tally
-    assert tally.sent_again > 0
-
-
 def test_it_tells_systemd_refuses_a_second_daemon_and_stops_cleanly_in_mid_run(tmp_path):
     gate = tmp_path / "gate"
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, StandInPacs(tmp_path / "pacs") as pacs:
@@ -95,13 +88,13 @@ def test_it_tells_systemd_refuses_a_second_daemon_and_stops_cleanly_in_mid_run(t
             # Nobody reads the socket from here on, which must not hold the daemon up.
             daemon.wait_for(gate.with_suffix(".pid").exists)
             assert json.loads(daemon.command("status", "--json"))["daemon_running"]
-            (worker,) = workers_of(daemon)
+            (worker,) = workers_of(daemon.process)
             assert (daemon.stop(), worker.is_running()) == (0, False)
             assert "not running" in daemon.command("status", "A1")
             gate.touch()
             daemon.start()
             daemon.wait_until_idle()
-            (worker,) = workers_of(daemon)
+            (worker,) = workers_of(daemon.process)
             daemon.process.kill()
             wait_for(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
     assert [dcmread(path).Modality for path in pacs.received] == ["SEG", "SR"]

@@ -11,8 +11,10 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 from click.testing import CliRunner
 from pydantic_core import to_jsonable_python
 
@@ -119,6 +121,15 @@ class Daemon:
     def command(self, *arguments, expect=0):
         """The output of a command run on this daemon's settings."""
         return run_command(self.config, *arguments, expect=expect)
+
+
+def workers_of(process):
+    """The worker processes of a daemon's process, or of a Dask worker's."""
+    found = []
+    for child in psutil.Process(process.pid).children():
+        with suppress(psutil.NoSuchProcess):
+            found += [child] if "--multiprocessing-fork" in child.cmdline() else []
+    return found
 
 
 def run_command(config, *arguments, expect=0, input=None):

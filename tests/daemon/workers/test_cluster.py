@@ -12,8 +12,7 @@ from daemon.demo.pacs import StandInPacs
 from daemon.settings import load_settings
 from daemon.workers.cluster import joblib_backend
 from models.errors import TryLater, Unusable
-from tests.support.daemon import Daemon, write_settings
-from tests.support.faults import workers_of
+from tests.support.daemon import Daemon, workers_of, write_settings
 from tests.support.light import LIGHT, study_uid, write_study
 from tests.support.servers import Postgres, dask_cluster
 
@@ -60,7 +59,7 @@ def test_runs_and_folds_go_to_the_cluster_and_killing_a_worker_mid_run_loses_not
         notes = [gate.with_suffix(".pid") for gate in gates.values()]
         daemon.wait_for(lambda: all(note.exists() and note.read_text() for note in notes))
         busy = [owner(int(note.read_text().split()[0]), workers) for note in notes]
-        assert (set(busy), workers_of(daemon)) == (set(workers), [])
+        assert (set(busy), workers_of(daemon.process)) == (set(workers), [])
         os.killpg(workers[0].pid, signal.SIGKILL)
         for gate in gates.values():
             gate.touch()
