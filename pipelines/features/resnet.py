@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 from safetensors.torch import load_file
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torch.nn.utils.fusion import fuse_conv_bn_weights
 
 from pipelines.features import weights
 from pipelines.geometry.itk import to_itk
@@ -38,6 +37,9 @@ SETTINGS: dict[str, JsonValue] = {
     "standard_deviation": 0.5,
 }
 FINGERPRINT = hash_settings(SETTINGS)
+_BLOCKS_PER_LAYER = (3, 4, 6, 3)
+
+Network = dict[str, tuple[torch.Tensor, torch.Tensor]]
 
 
 def extract_many(
@@ -92,26 +94,42 @@ def network_input(volume: Volume, region: Region) -> NDArray[np.float32]:
     return ((resized[0, 0] / 255 - 0.5) / 0.5).numpy()
 
 
-def _pooled(network: torch.nn.Module, picture: NDArray[np.float32]) -> dict[str, float]:
+def _pooled(network: Network, picture: NDArray[np.float32]) -> dict[str, float]:
     with full_precision():
         batch = torch.from_numpy(picture).expand(1, 3, -1, -1).to(best_device())
-        pooled = network(batch.contiguous(memory_format=torch.channels_last))
+        pooled = _forward(network, batch.contiguous(memory_format=torch.channels_last))
     return dict(zip(FEATURE_NAMES, pooled[0].tolist(), strict=True))
 
 
-@lru_cache(maxsize=1)
-def load_network(path: Path) -> torch.nn.Module:
-    from torchvision.models import resnet50
+def _forward(network: Network, x: torch.Tensor) -> torch.Tensor:
+    """torchvision's ResNet50 up to its average pool. Importing torchvision itself would take 2 s."""
 
-    # Built without storage, so that only the file's weights can ever fill it.
-    with torch.device("meta"):
-        network: torch.nn.Module = resnet50()
-    network.load_state_dict(load_file(path), assign=True)
-    network.fc = torch.nn.Identity()
-    network.eval()
-    for parent in list(network.modules()):
-        for (name, convolution), (norm_name, norm) in pairwise(list(parent.named_children())):
-            if isinstance(convolution, torch.nn.Conv2d) and isinstance(norm, torch.nn.BatchNorm2d):
-                setattr(parent, name, fuse_conv_bn_eval(convolution, norm))
-                setattr(parent, norm_name, torch.nn.Identity())
-    return network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    def convolve(name: str, x: torch.Tensor, stride: int = 1) -> torch.Tensor:
+        kernel, bias = network[name]
+        return functional.conv2d(x, kernel, bias, stride, padding=kernel.shape[-1] // 2)
+
+    x = functional.max_pool2d(convolve("conv1", x, 2).relu_(), 3, stride=2, padding=1)
+    for layer, blocks in enumerate(_BLOCKS_PER_LAYER, start=1):
+        for block in range(blocks):
+            name, stride = f"layer{layer}.{block}", 2 if layer > 1 and block == 0 else 1
+            shortcut = x if block else convolve(f"{name}.downsample.0", x, stride)
+            x = convolve(f"{name}.conv1", x).relu_()
+            x = convolve(f"{name}.conv2", x, stride).relu_()
+            x = convolve(f"{name}.conv3", x).add_(shortcut).relu_()
+    return functional.adaptive_avg_pool2d(x, 1).flatten(1)
+
+
+@lru_cache(maxsize=1)
+def load_network(path: Path) -> Network:
+    """Each convolution's kernel and bias, with the batch norm that follows it folded in."""
+    stored, network = load_file(path), {}
+    for name in (key.removesuffix(".weight") for key, tensor in stored.items() if tensor.ndim == 4):
+        norm = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+        mean, variance, scale, shift = (
+            stored[f"{norm}.{part}"] for part in ("running_mean", "running_var", "weight", "bias")
+        )
+        kernel, bias = fuse_conv_bn_weights(
+            stored[f"{name}.weight"], None, mean, variance, 1e-5, scale, shift
+        )
+        network[name] = kernel.to(best_device(), memory_format=torch.channels_last), bias.to(best_device())
+    return network
