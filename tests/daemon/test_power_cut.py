@@ -39,7 +39,7 @@ def replay(tmp_path_factory):
 def test_no_power_cut_loses_what_was_acknowledged_or_brings_back_what_was_erased(replay):
     found = replay()
     assert found.faults == []
-    assert found.checked["A C-STORE response"] == 4 * (SENDERS + 3)
+    assert found.checked["A C-STORE response"] == 4 * (SENDERS + 4)
     assert found.checked["A report's sending"] > 2 * SENDERS
     kinds = (
         "An HL7 acknowledgement",

@@ -26,6 +26,8 @@ SENDERS = 4
 STORAGES = ("site/data", "restored/data", "released/data")
 # The Command Field element of a DIMSE message.
 _STORE_REQUEST, _STORE_RESPONSE = (struct.pack("<HHLH", 0, 0x0100, 2, field) for field in (0x0001, 0x8001))
+# A table's values take effect with a commit of their own, which advances this counter.
+_LAST_IMPORT = "SELECT value FROM counters WHERE name = 'imports finished'"
 
 
 class Scenario:
@@ -40,6 +42,8 @@ class Scenario:
         table = self.table(self.disk / "drop" / "values.csv", "DROPPED")
         with ThreadPoolExecutor(SENDERS) as senders:
             list(senders.map(lambda key: self.push(key, PatientID=f"P{key}"), range(SENDERS)))
+        # Large instances take another way to the disk, through the spool's temporary file.
+        self.push("large", PatientID="LARGE", ICCProfile=bytes(1_100_000))
         self.send_psa("P0")
         self.collect_reports()
         # A resend, a correction and a conflict.
@@ -122,10 +126,6 @@ def psa_message(patient_id):
 
 def _values_of(patient_id):
     return f"SELECT body, added_by <= ({_LAST_IMPORT}) FROM observations WHERE patient_id = '{patient_id}'"
-
-
-# A table's values take effect with a commit of their own, which advances this counter.
-_LAST_IMPORT = "SELECT value FROM counters WHERE name = 'imports finished'"
 
 
 def _exit(command):
