@@ -61,8 +61,8 @@ def write_file(path: Path, content: bytes, *, private: bool = False) -> None:
 def move(source: Path, target: Path) -> None:
     """Rename a file or a folder. Its content reaches the disk before its new name does."""
     for path in (*source.rglob("*"), source):
-        # A file that this user may not read can still be moved out of the way.
-        with suppress(PermissionError):
+        # A broken link, or a file that this user may not read, can still be moved out of the way.
+        with suppress(FileNotFoundError, PermissionError):
             fsync_path(path)
     source.replace(target)
     _fsync_parents([target, source])

@@ -40,6 +40,12 @@ def test_a_folder_is_synced_whole_before_it_is_moved_and_both_parents_after(tmp_
     assert (tmp_path / "bundle" / "model").exists()
 
 
+def test_a_broken_link_is_moved(tmp_path):
+    (tmp_path / "table.csv").symlink_to("nowhere")
+    move(tmp_path / "table.csv", tmp_path / "rejected.csv")
+    assert [path.name for path in tmp_path.iterdir()] == ["rejected.csv"]
+
+
 def test_what_is_gone_with_its_folder_can_be_removed_again(tmp_path):
     (tmp_path / "folder").mkdir()
     (tmp_path / "folder" / "file").touch()
