@@ -53,14 +53,19 @@ def measure(count):
         assert sum(bool(group.lesion) for group in result.of("gland").groups) == count
         for_features, _ = timed(Analysis().compute_features, baseline, result.features_pending)
         follow_up, _ = timed(lambda: report(later, priors=(Prior(result=result, files=baseline.files),)))
-    return {"Report": to_report, "Report and features": to_report + for_features, "Follow-up's report": follow_up}
+    return {
+        "Report": to_report,
+        "Report and features": to_report + for_features,
+        "Follow-up's report": follow_up,
+    }
 
 
 def main():
     measure(1)
     one, many = measure(1), measure(MANY)
     for work, seconds in many.items():
-        print(f"{work}: {seconds:.1f} CPU s with {MANY} lesions, {one[work]:.1f} with one: {seconds / one[work]:.1f}×")
+        ratio = seconds / one[work]
+        print(f"{work}: {seconds:.1f} CPU s with {MANY} lesions and {one[work]:.1f} with one: {ratio:.1f}×")
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from scipy import ndimage
 from skimage.measure import find_contours
 
 from pipelines.geometry.footprint import boundary_mm, lies_in_slices
+from pipelines.geometry.location import points_of
 from pipelines.records.grid import Grid
 from pipelines.records.mark import Mark, Shape
 from pipelines.records.region import Kind, Region
@@ -70,7 +71,10 @@ def contours(mask: NDArray[np.float32], blur: Iterable[float]) -> list[Vector]:
 
 def outline_in(view: View, region: Region) -> list[Vector]:
     """The region's edges where the view cuts it, as fractions of the view's width."""
-    grid = region.grid
+    grid, normal = region.grid, np.cross(view.right, view.down)
+    reach_mm = np.abs(np.array(grid.axes) @ normal) @ grid.spacing_mm
+    if not region.mask.any() or np.abs((points_of(region) - view.centre_mm) @ normal).min() > reach_mm:
+        return []
     voxel_mm = np.abs(np.array([view.down, view.right]) @ np.array(grid.axes).T) @ grid.spacing_mm
     blur = _SMOOTHING * np.maximum(voxel_mm, 1.2) * SAMPLES / view.width_mm
     return contours(view.sample(region.mask, grid), blur)

@@ -61,7 +61,7 @@ def write_seg(
     seg = report.new_series("seg", SegmentationStorage, "SEG", f"Outlines on {source.get('Modality')}")
     seg.SeriesNumber += number - 1
     seg.ContentLabel, seg.ContentDescription, seg.ContentCreatorName = "OUTLINES", UNVERIFIED, ""
-    seg.ImageType, seg.ImageComments = ["DERIVED", "PRIMARY"], document.outline_comment()
+    seg.ImageType, seg.ImageComments = ["DERIVED", "PRIMARY"], truncate(document.outline_comment(), 10_000)
     seg.CodingSchemeIdentificationSequence = [private_scheme()]
     grid = outlined.regions[0].grid
     seg.FrameOfReferenceUID, seg.PositionReferenceIndicator = grid.frame_of_reference_uid, ""

@@ -21,6 +21,9 @@ def add_unmatched_lesions(timeline: Timeline, t2: Volume, builder: ResultBuilder
         return
     date, propagated = pair.prior.date, []
     taken = {timeline.tracking_uid(lesion) for lesion in timeline.current.lesions}
+    # Priors may have been analysed in any order, so each lesion is traced back from its own scan.
+    older = timeline.pairs[: timeline.pairs.index(pair)]
+    its_timeline = Timeline(pair.prior, tuple(Pair(one.prior, pair.prior) for one in older))
     for index, lesion in enumerate(pair.prior.lesions):
         subject = f"{lesion.title} of {date}"
         with builder.assessing(subject):
@@ -30,7 +33,7 @@ def add_unmatched_lesions(timeline: Timeline, t2: Volume, builder: ResultBuilder
             builder.add_not_assessed(subject, reason)
             if timeline.current.case.settings.surveillance.carry_forward and not lesion.marked:
                 propagated.append(_propagate(pair, lesion, t2))
-                uid = _first_uid(timeline, pair, lesion)
+                uid = its_timeline.tracking_uid(lesion)
                 stored = StoredRegion.of(propagated[-1], t2, tracking_uid=None if uid in taken else uid)
                 taken.add(stored.tracking_uid)
                 status = Finding(
@@ -52,9 +55,3 @@ def _propagate(pair: Pair, lesion: Outline, t2: Volume) -> Region:
     )
     moved = pair.registration.move(lesion.region, t2.grid)
     return replace(moved, name=f"Carried forward: {lesion.stored.name}", source=source)
-
-
-def _first_uid(timeline: Timeline, pair: Pair, lesion: Outline) -> str:
-    """Priors may have been analysed in any order, so the lesion is traced back from its own scan."""
-    older = tuple(Pair(one.prior, pair.prior) for one in timeline.pairs[: timeline.pairs.index(pair)])
-    return Timeline(pair.prior, older).tracking_uid(lesion)

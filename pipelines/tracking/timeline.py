@@ -1,7 +1,9 @@
 """Match a scan's lesions with those of its priors. Runs and training both build this from stored results."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,7 +58,7 @@ class Pair:
             distance_mm = np.linalg.norm(new.centre_mm - registration.to_current(old.centre_mm))
             if new.marked or old.marked:
                 overlaps[row, column] = distance_mm <= max(new.diameter_mm or 0, old.diameter_mm or 0) / 2
-            else:
+            elif distance_mm <= new.reach_mm + old.reach_mm:
                 smaller_ml = min(old.region.volume_ml, new.region.volume_ml)
                 overlaps[row, column] = (
                     registration.overlap_ml(old.region, new.region) >= MIN_OVERLAP * smaller_ml
@@ -117,15 +119,17 @@ class Timeline:
     def tracking_uid(self, outline: Outline) -> str:
         """Reuse the outline's earliest tracking UID, unless two current lesions match the same one."""
         uid = self._first_uid(outline)
-        rivals = [
-            other for other in self.current.lesions if other is not outline and self._first_uid(other) == uid
-        ]
+        rivals = self._lesions_by_first_uid[uid] - (outline in self.current.lesions)
         return outline.stored.tracking_uid if rivals else uid
 
     def lesion_uid(self, number: int) -> str | None:
         """The tracking UID of a current lesion, counted from 1. A study without a T2 tracks none."""
         lesions = self.current.lesions
         return self.tracking_uid(lesions[number - 1]) if lesions else None
+
+    @cached_property
+    def _lesions_by_first_uid(self) -> Counter[str]:
+        return Counter(map(self._first_uid, self.current.lesions))
 
     def _first_uid(self, outline: Outline) -> str:
         for pair in self.pairs:

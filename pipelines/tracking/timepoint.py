@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from models.errors import Unusable
 from pipelines.clinical.psa import psa_density
 from pipelines.geometry.diameters import longest_diameter_mm
+from pipelines.geometry.location import points_of
 from pipelines.geometry.registration import centre_mm
 from pipelines.geometry.resampling import cropped
 from pipelines.learning.case import Case
@@ -65,6 +66,12 @@ class Outline:
     @cached_property
     def centre_mm(self) -> NDArray[np.float64]:
         return np.array(self.lesion.centre_mm) if self.lesion else centre_mm(self.region)
+
+    @cached_property
+    def reach_mm(self) -> float:
+        """A distance from the centre beyond which the region has no part of a voxel."""
+        farthest_mm = np.linalg.norm(points_of(self.region) - self.centre_mm, axis=1).max()
+        return float(farthest_mm) + sum(self.region.grid.spacing_mm)
 
     @cached_property
     def diameter_mm(self) -> float | None:
