@@ -12,6 +12,7 @@ import random
 import signal
 import struct
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -39,6 +40,7 @@ from tests.support.orthanc import free_port, wait_for
 from tests.support.power_cut.scenario import psa_message
 
 SENDERS, IMAGES = 4, 8
+_UNSHARED = "POWER_CUTS_UNSHARED"
 # The kernel's FS_IOC_SHUTDOWN, and its flag FS_SHUTDOWN_FLAGS_NOLOGFLUSH.
 _SHUTDOWN, _NO_FLUSH = 0x8004587D, struct.pack("I", 2)
 
@@ -67,8 +69,6 @@ class LoopDisk:
                 )
         finally:
             _run("losetup", "--detach", self._device)
-            # A container that started meanwhile holds a copy of the mount.
-            wait_for(lambda: not _run("losetup", "--associated", self.image))
 
     def cut(self, process_group: int) -> None:
         """Stop the processes and this file system together. Any other file system is refused."""
@@ -274,4 +274,11 @@ def main(cuts: int, seed: int, file_system: str, without_syncs: bool) -> None:
 
 
 if __name__ == "__main__":
+    # In a mount namespace of its own, no container can copy the mount and keep it busy.
+    if not os.environ.get(_UNSHARED):
+        os.execvpe(
+            "unshare",
+            ["unshare", "--mount", sys.executable, *sys.orig_argv[1:]],
+            {**os.environ, _UNSHARED: "1"},
+        )
     main()
