@@ -1,6 +1,5 @@
 """Run the pipelines on one study."""
 
-import gc
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +15,7 @@ from pipelines.records.builder import ResultBuilder
 from pipelines.records.findings import NotAssessed
 from pipelines.records.inputs import RunInput
 from pipelines.records.result import PipelineResult, StudyResult
+from pipelines.runner.memory import tune_memory
 from pipelines.settings.pipeline_names import pipeline_names
 
 
@@ -45,8 +45,7 @@ def warm_up() -> None:
     """Import the pipelines. Networks are loaded by the first study that needs them, and then kept."""
     for name in pipeline_names():
         load_pipeline(name)
-    # A full collection would otherwise walk the libraries' objects in the middle of a study, for 0.3 s.
-    gc.freeze()
+    tune_memory()
 
 
 def _answer(name: str, exam: Exam) -> PipelineResult:
