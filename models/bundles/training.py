@@ -128,7 +128,9 @@ def _evaluate(
     variants: Sequence[Variant], plan: Plan, *, small_too: bool
 ) -> tuple[list[Chapter], dict[str, str]]:
     chapters, untrained = [], {}
-    for variant in tqdm(variants, unit="model", disable=not plan.progress or len(variants) == 1):
+    for variant in tqdm(
+        variants, unit="model", disable=None if plan.progress and len(variants) > 1 else True
+    ):
         try:
             evaluation = evaluate(variant.cohort, variant.method, plan, external=variant.external)
         except Unusable as refusal:

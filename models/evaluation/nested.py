@@ -52,7 +52,9 @@ def cross_validate(
     running = Parallel(return_as="generator")(
         delayed(_fold)(cohort, train, test, method, comparators or {}, plan.seed) for train, test in splits
     )
-    folds = tuple(tqdm(running, desc=method.name, total=len(splits), unit="fold", disable=not plan.progress))
+    # With None, tqdm draws only on a terminal. The journal would show its bars as binary data.
+    hidden = None if plan.progress else True
+    folds = tuple(tqdm(running, desc=method.name, total=len(splits), unit="fold", disable=hidden))
     order = np.argsort(np.concatenate([fold.rows for fold in folds]))
     in_every_fold = [name for name in folds[0].others if all(name in fold.others for fold in folds)]
     predictions = Predictions(

@@ -259,6 +259,7 @@ store_biopsied(Catalogue.open(load_settings(Path("{CONFIG}"))), range(60))
         site.run(f"systemctl daemon-reload; systemctl restart {timer}")
         unit.wait_for(lambda unit=unit: re.search("Finished|Failed", unit.journal()))
         assert (unit["Result"], said in unit.journal()) == ("success", True), unit.journal()
+        assert "blob data" not in site.run(f"journalctl --unit {training}; systemctl stop {timer}")
 
     # A command's own worker processes start too, although it is run from root's folder.
     assert "grading-2" in site.run("prostated train grading --set quick=true --jobs 2")
