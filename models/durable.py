@@ -4,6 +4,7 @@ A file's content is on the disk once the file is synced. A new, changed or delet
 its folder is synced.
 """
 
+import ctypes
 import errno
 import hashlib
 import os
@@ -12,6 +13,8 @@ import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+
+_BLOCK = 4096
 
 
 def make_folder(path: Path) -> None:
@@ -56,6 +59,36 @@ def write_file(path: Path, content: bytes, *, private: bool = False) -> None:
         move(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_direct(path: Path, content: bytes) -> None:
+    """Create a private file and sync it, but not its folder. The write bypasses the page cache if it can.
+
+    A cached write is finished by a kernel thread, which waits for milliseconds when every core is busy.
+    """
+    # Direct I/O takes whole blocks, from memory that is aligned to a block.
+    size = len(content) + -len(content) % _BLOCK
+    memory = bytearray(size + _BLOCK)
+    start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % _BLOCK
+    blocks = memoryview(memory)[start : start + size]
+    blocks[: len(content)] = content
+    try:
+        _write_blocks(path, blocks, len(content), os.O_EXCL | os.O_DIRECT)
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
+        _write_blocks(path, blocks, len(content), 0)
+
+
+def _write_blocks(path: Path, blocks: memoryview, length: int, flags: int) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o600)
+    try:
+        while blocks:
+            blocks = blocks[os.write(descriptor, blocks) :]
+        os.ftruncate(descriptor, length)
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def move(source: Path, target: Path) -> None:

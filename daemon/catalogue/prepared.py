@@ -15,7 +15,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.exc import DBAPIError
 
 _Query = Select[*tuple[Any, ...]]
-_Converters = list[Callable[[Any], Any] | None]
+_Converters = Sequence[Callable[[Any], Any] | None]
 _SQLITE = sqlite.dialect()
 
 

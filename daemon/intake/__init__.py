@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import os
 import shutil
 import uuid
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ from daemon.catalogue.receiving import (
 from daemon.intake.group_commit import GroupCommit
 from daemon.intake.header import read_header
 from daemon.intake.verdict import classify_instance
-from models.durable import fsync_path, remove, sha256_of
+from models.durable import fsync_path, remove, sha256_of, write_direct
 
 log = logging.getLogger(__name__)
 
@@ -128,10 +127,10 @@ class Arrival:
 
 
 def _place(source: Path | ImageInMemory, file: Path, *, copy: bool) -> None:
-    """Put an instance under its final name, and sync the file and then its folder."""
+    """Put an instance under its final name, and sync the file. Its folder is synced before the commit."""
     try:
         if isinstance(source, ImageInMemory):
-            _write_new(file, source.data)
+            write_direct(file, source.data)
         else:
             if copy:
                 shutil.copyfile(source, file)
@@ -139,18 +138,6 @@ def _place(source: Path | ImageInMemory, file: Path, *, copy: bool) -> None:
                 source.rename(file)
             file.chmod(0o600)
             fsync_path(file)
-        fsync_path(file.parent)
     except OSError:
         file.unlink(missing_ok=True)
         raise
-
-
-def _write_new(file: Path, data: bytes) -> None:
-    descriptor = os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-    try:
-        unwritten = memoryview(data)
-        while unwritten:
-            unwritten = unwritten[os.write(descriptor, unwritten) :]
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

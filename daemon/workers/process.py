@@ -23,6 +23,8 @@ T = TypeVar("T")
 
 _WARM_UP_SECONDS = 600
 _WATCH_SECONDS = 0.25
+# A worker keeps a tenth of a core that another process wants too. With less, runs could time out.
+_NICENESS = 10
 
 
 class RunFailed(Exception):
@@ -108,14 +110,21 @@ class WorkerProcess:
 
 def _initialise_worker(threads: int) -> None:
     os.umask(0o077)
-    # Receiving comes before computing.
-    os.nice(5)
+    _lower_priority()
     for variable in ("OMP_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"):
         os.environ.setdefault(variable, str(threads))
     # NumPy is loaded before this runs, and its idle threads would spin on the other workers' cores.
     threadpool_limits(threads)
     silence_dicom_libraries()
     threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _lower_priority() -> None:
+    """Let receiving come before computing. Each thread has its own priority, and NumPy has started some."""
+    niceness = os.getpriority(os.PRIO_PROCESS, 0) + _NICENESS
+    for thread in psutil.Process().threads():
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, thread.id, niceness)
 
 
 def _exit_with_parent() -> None:

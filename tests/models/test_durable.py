@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from models.durable import fsync_path, move, remove_all, write_file
+from models.durable import fsync_path, move, remove_all, write_direct, write_file
 
 
 def fail_with(number):
@@ -51,3 +51,20 @@ def test_what_is_gone_with_its_folder_can_be_removed_again(tmp_path):
     (tmp_path / "folder" / "file").touch()
     remove_all([tmp_path / "folder", tmp_path / "folder" / "file"])
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("size", [0, 1, 4095, 4096, 4097, 300_001])
+@pytest.mark.parametrize("refused_by", [None, "open", "write"])
+def test_a_direct_write_gives_the_exact_bytes_even_where_direct_io_is_refused(
+    tmp_path, monkeypatch, size, refused_by
+):
+    def refuse_once(*_):
+        monkeypatch.undo()
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    if refused_by:
+        monkeypatch.setattr(os, refused_by, refuse_once)
+    write_direct(path := tmp_path / "file", content := os.urandom(size))
+    assert (path.read_bytes(), path.stat().st_mode & 0o777) == (content, 0o600)
+    with pytest.raises(FileExistsError):
+        write_direct(path, b"other")

@@ -1,5 +1,6 @@
 """Read and write PDUs on one socket, each within a deadline and a size limit."""
 
+import math
 import socket
 import ssl
 import struct
@@ -72,7 +73,7 @@ class PduSocket:
     def write(self, pdu: bytes, seconds: float) -> None:
         """Send a PDU; a caller that does not read is as stalled as one that does not write."""
         self.waiting_since = time.monotonic()
-        self.connection.settimeout(seconds)
+        self._set_timeout(seconds)
         self.connection.sendall(pdu)
         self.waiting_since = None
 
@@ -85,6 +86,11 @@ class PduSocket:
         self.connection.close()
         self._handle.close()
 
+    def _set_timeout(self, seconds: float) -> None:
+        """Setting a timeout is a system call, so one that is within a hundredth of it is left as it is."""
+        if not math.isclose(self.connection.gettimeout() or 0, seconds, rel_tol=0.01):
+            self.connection.settimeout(seconds)
+
     def _fill(self, size: int, deadline: float) -> None:
         """Receive until `size` bytes are unread. Reading ahead saves system calls, and waits for the GIL."""
         held = len(self._unread)
@@ -96,7 +102,7 @@ class PduSocket:
         while held < size:
             if (left := deadline - time.monotonic()) <= 0:
                 raise TimeoutError
-            self.connection.settimeout(left)
+            self._set_timeout(left)
             if not (count := self.connection.recv_into(self._buffer[held:])):
                 raise EOFError
             held += count

@@ -228,7 +228,7 @@ def test_the_checksum_and_header_are_those_of_the_stored_file(tmp_path, rows):
 def test_pdus_are_read_however_the_network_cuts_them(piece):
     pdus = [data_pdu(bytes([size % 251]) * size) for size in (0, 3, 200, 70_000 if piece > 5 else 9, 1)]
     stream = BytesIO(b"".join(pdus))
-    connection = Mock(recv_into=lambda buffer: stream.readinto(buffer[:piece]))
+    connection = Mock(gettimeout=lambda: 60, recv_into=lambda buffer: stream.readinto(buffer[:piece]))
     wire = PduSocket(connection, "")
     assert [bytes(wire.read(60)[1]) for _ in pdus] == pdus
     with pytest.raises(EOFError):

@@ -56,7 +56,7 @@ def send_as_one_group(site, monkeypatch, paths, *, commit=lambda db: None):
         assert held.wait(60)
         for path in paths:
             sent.append(send(path))
-            wait_for(lambda: len(site.intake._commits._queue) == len(sent))
+            wait_for(lambda: len(site.intake._commits._queue) == 1 + len(sent), 30)
         assert not any(one.done() for one in (first, *sent))
         go.set()
     assert first.result() == "stored"

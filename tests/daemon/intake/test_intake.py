@@ -12,12 +12,12 @@ from tests.support.light import save, study_uid
 
 
 def test_file_and_folder_are_synced_before_the_commit(site, monkeypatch):
-    events, fsync, commit = [], os.fsync, site.intake.commit
+    events, fsync, write = [], os.fsync, site.catalogue.database.write
     monkeypatch.setattr(
         os, "fsync", lambda fd: events.append(Path(f"/proc/self/fd/{fd}").readlink()) or fsync(fd)
     )
-    monkeypatch.setattr(site.intake, "commit", lambda received: events.append("commit") or commit(received))
-    site.push(site.study(images=1))
+    monkeypatch.setattr(site.catalogue.database, "write", lambda: events.append("commit") or write())
+    site.intake.begin("pacs").receive(site.study(images=1)[0])
     (file,) = site.files("instances")
     assert events[-3:] == [file, file.parent, "commit"]
     with site.catalogue.database.read() as db:

@@ -33,6 +33,13 @@ def test_a_worker_survives_an_error_and_is_replaced_after_a_crash_or_its_memory_
     assert not any(map(psutil.pid_exists, pids))
 
 
+def test_every_thread_of_a_worker_yields_to_the_daemon():
+    with closing(WorkerProcess(WorkerSettings())) as worker:
+        threads = psutil.Process(worker.run(os.getpid)).threads()
+        niceness = {os.getpriority(os.PRIO_PROCESS, thread.id) for thread in threads}
+    assert niceness == {min(os.nice(0) + 10, 19)}
+
+
 def test_a_worker_that_overruns_is_replaced_while_the_other_keeps_its_process():
     with closing(LocalWorkers(WorkerSettings(count=2, timeout_seconds=3))) as workers:
         pids = [worker.run(os.getpid) for worker in workers._all]
