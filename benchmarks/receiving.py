@@ -35,6 +35,8 @@ storage.path = "data"
 schedule.quiet_seconds = {quiet}
 peers.pacs = {{ ae_title = "SENDER", host = "127.0.0.1" }}
 """
+# For each number of senders: the rate against Orthanc's, and the rate while analysing against the idle rate.
+TARGETS = {1: (1.3, 0.7), 8: (1.1, 0.5)}
 
 
 @dataclass(frozen=True)
@@ -164,7 +166,7 @@ def main(instances: int, rounds: int, folder: str | None) -> None:
             list(islice(copies(parent / key), n)) for key, n in (("a", instances), ("b", 500))
         )
         print(f"{len(paths)} instances, {sum(p.stat().st_size for p in paths) >> 20} MB; median of {rounds}")
-        for senders, target in ((1, 0.8), (8, 0.7)):
+        for senders, (target, busy_target) in TARGETS.items():
             pairs = [
                 (orthanc_rate(parent, paths, senders), our_rate(parent, paths, senders))
                 for _ in range(rounds)
@@ -180,7 +182,7 @@ def main(instances: int, rounds: int, folder: str | None) -> None:
             _line(
                 f"prostated, {senders} sending, analysing",
                 busy,
-                f"{busy.per_second / ours.per_second:.2f}× idle (target 0.5); "
+                f"{busy.per_second / ours.per_second:.2f}× idle (target {busy_target}); "
                 f"workers used {busy.worker_cores:.2f} cores",
             )
         print(f"Peak memory with a 500 MB instance, sent twice: {peak_mb(parent):.0f} MB (target 300)")

@@ -41,7 +41,7 @@ class Storage:
 
     def new_name(self, kind: str) -> str:
         """An unused relative path in today's folder of `instances`, `reports` or `bundles`."""
-        day = f"{kind}/{datetime.datetime.now(datetime.UTC):%Y-%m-%d}"
+        day = f"{kind}/{datetime.datetime.now(datetime.UTC).date()}"
         if not (day in self._synced_days and (self.root / day).is_dir()):
             make_folder(self.root / kind)
             make_folder(self.root / day)
