@@ -1,17 +1,12 @@
 """The state and timers that the daemon's services share, and systemd notification."""
 
-import logging
 import os
 import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import TypeVar
-
-from apscheduler.executors.pool import ThreadPoolExecutor
-from apscheduler.schedulers.background import BackgroundScheduler
 
 from daemon.catalogue import Catalogue
 from daemon.intake import Intake
@@ -21,8 +16,6 @@ from daemon.settings import Settings
 from daemon.workers import Workers
 
 T = TypeVar("T")
-
-_PARTING_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -46,29 +39,19 @@ class Daemon:
         return [name for name, check in list(self.checks.items()) if not check()]
 
 
-@contextmanager
-def every(seconds: float, name: str, task: Callable[[], object]) -> Iterator[None]:
-    """Call a short task at once and then at intervals. Leaving the block waits for a call under way."""
-    # A call that outlasts its interval is skipped, which APScheduler would warn of each time.
-    logging.getLogger("apscheduler").setLevel(logging.ERROR)
-    timer = BackgroundScheduler(timezone=UTC, executors={"default": ThreadPoolExecutor(1)})
-    guarded = log_and_continue(name)(task)
-    timer.add_job(
-        guarded, "interval", seconds=seconds, next_run_time=datetime.now(UTC), misfire_grace_time=None
-    )
-    timer.start()
-    try:
-        yield
-    finally:
-        timer.shutdown()
+def every(seconds: float, name: str, task: Callable[[], None]) -> AbstractContextManager[threading.Thread]:
+    """Call a short task at once and then after each pause. Leaving the block waits for a call under way."""
+    return repeating(seconds, name, task, parting_seconds=None)
 
 
 @contextmanager
-def repeating(seconds: float, name: str, step: Callable[[], object]) -> Iterator[threading.Thread]:
+def repeating(
+    seconds: float, name: str, step: Callable[[], object], *, parting_seconds: float | None = 2
+) -> Iterator[threading.Thread]:
     """Call a step for as long as it returns true, pausing whenever it does not.
 
-    This is for steps that may block for long and can be cut off at any point: leaving the block waits only
-    briefly for one.
+    A step may block for long and be cut off at any point: leaving the block waits only briefly for one.
+    The pauses follow the monotonic clock, so setting the machine's clock neither stalls nor hurries them.
     """
     stopping = threading.Event()
 
@@ -85,7 +68,7 @@ def repeating(seconds: float, name: str, step: Callable[[], object]) -> Iterator
         yield thread
     finally:
         stopping.set()
-        thread.join(_PARTING_SECONDS)
+        thread.join(parting_seconds)
 
 
 def notify_systemd(message: str) -> None:

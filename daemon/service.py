@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from daemon.catalogue import Catalogue, trash
+from daemon.catalogue.clock import ClockWatch
 from daemon.catalogue.peer_queue import reset_retries
 from daemon.catalogue.retention import remove_old_images
 from daemon.catalogue.scrub import scrub
@@ -74,6 +75,7 @@ def start_housekeeping(daemon: Daemon) -> None:
         if studies := remove_old_images(catalogue):
             log.info("Retention removed the images of %d studies.", studies)
 
+    daemon.start(repeating(_POLL_SECONDS, "Watching the clock", ClockWatch(catalogue.database).look))
     daemon.start(repeating(3600, "Retention", hourly))
     daemon.start(repeating(86400, "Adding checksums", lambda: add_missing_checksums(catalogue)))
     daemon.start(repeating(5, "Finishing an erasure", finish_erasure))

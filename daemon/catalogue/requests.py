@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from typing import Literal
 
-from sqlalchemy import select, update
+from sqlalchemy import Connection, select, update
 
 from daemon.catalogue.database import Database, upsert
 from daemon.catalogue.schema import requests
@@ -55,3 +55,9 @@ class Requests:
         """Return those of the studies whose last retrieval was complete."""
         with self._database.read() as db:
             return set(db.scalars(select(requests.c.study_uid).where(requests.c.complete))) & set(study_uids)
+
+
+def shorten_requests(db: Connection, now: float) -> None:
+    """Close within the hour each request that a wrong clock has left open for longer than any is."""
+    too_long = requests.c.open_until > now + _LATE_SECONDS
+    db.execute(update(requests).where(too_long).values(open_until=now + _OPEN_SECONDS))

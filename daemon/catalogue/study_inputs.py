@@ -72,7 +72,7 @@ class StudyInputs:
     relatives: tuple[Study, ...]
     his: frozenset[int]
     observations: tuple[Observation, ...]
-    values_changed_at: float
+    values_changed_at: tuple[float, ...]
     priors: tuple[Study, ...]
     awaited: tuple[Study, ...]
     caveats: tuple[str, ...]
@@ -174,7 +174,7 @@ def load_inputs(
         relatives=relatives,
         his=frozenset(row.id for row in relatives if row.id in found or row.state != State.STORED),
         observations=tuple(value for value in chosen.observations if value not in not_its),
-        values_changed_at=max((held.changed_at for held in live), default=0),
+        values_changed_at=tuple(held.changed_at for held in live),
         priors=priors,
         awaited=awaited,
         caveats=(*caveats, *chosen.notes, *([_UNFINISHED_PRIOR] if unanalysed else ())),

@@ -1,7 +1,6 @@
 """Delete discarded files, and orphans that the catalogue never recorded."""
 
 import datetime
-import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -42,7 +41,9 @@ def empty(database: Database, storage: Storage, *, wait: bool = False) -> None:
 
 def sweep(database: Database, storage: Storage, *, older_than_seconds: float) -> None:
     """Delete instances and reports that a crash left between their writing and their commit."""
-    cutoff = time.time() - older_than_seconds
+    # Files are dated by their file system, whose clock may be another machine's.
+    storage.incoming.touch()
+    cutoff = storage.incoming.stat().st_ctime - older_than_seconds
     with database.read() as db:
         since = db.scalar(select(marks.c.value).where(marks.c.name == "swept")) or ""
     for table in (instances, reports):

@@ -29,7 +29,8 @@ class Refetcher:
         damaged = [(one.study_uid, one.series_uid) for one in self._catalogue.status.damaged()]
         self._attempts = {key: self._attempts.get(key, (0, 0)) for key in damaged}
         for key, (attempts, next_at) in list(self._attempts.items()):
-            if next_at <= time.time():
+            # A longer wait than the longest is from a clock that has since been put back.
+            if not 0 < next_at - time.time() <= _LONGEST_WAIT_SECONDS:
                 for peer in (name for name, peer in settings.peers.items() if peer.query):
                     # An earlier peer may have repaired the series, or part of it.
                     for series in self._catalogue.status.damaged():

@@ -152,13 +152,16 @@ def _waits(db: Transaction, inputs: StudyInputs, settings: Settings, now: float)
     if study.tried_key == inputs.key and study.retry_at and study.retry_at > now:
         set_state(db, study, State.WAITING, study.reason, due_at=study.retry_at)
         return True
-    quiet_at = max(row.received_at for row in inputs.files.rows) + settings.schedule.quiet_seconds
-    if quiet_at > now:
-        set_state(db, study, State.WAITING, ARRIVING, due_at=quiet_at)
-        return True
-    if (quiet_at := inputs.values_changed_at + settings.schedule.quiet_seconds) > now:
-        set_state(db, study, State.WAITING, _VALUES_ARRIVING, due_at=quiet_at)
-        return True
+    changes = (
+        (ARRIVING, [row.received_at for row in inputs.files.rows]),
+        (_VALUES_ARRIVING, inputs.values_changed_at),
+    )
+    for reason, times in changes:
+        # A time in the future is from a clock that has since been put back.
+        last = max((at for at in times if at < now + 1), default=0)
+        if (quiet_at := last + settings.schedule.quiet_seconds) > now:
+            set_state(db, study, State.WAITING, reason, due_at=quiet_at)
+            return True
     searching = _is_searching(db, inputs, settings, now)
     if not (searching or inputs.awaited):
         return False

@@ -4,6 +4,7 @@ import errno
 import multiprocessing
 import os
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -47,8 +48,8 @@ class WorkerProcess:
     def run(self, task: Callable[[], T]) -> T:
         try:
             process = self._ready()
-            future = self._pool.schedule(_guarded, [task], timeout=self._limits.timeout_seconds)
-            result: T = self._watch(future, process)
+            future = self._pool.schedule(_guarded, [task])
+            result: T = self._watch(future, self._limits.timeout_seconds, process)
         except TimeoutError:
             cause = f"It ran for over {self._limits.timeout_seconds:g} s (workers.timeout_seconds)."
         except MemoryError:
@@ -73,7 +74,7 @@ class WorkerProcess:
         self._pool = ProcessPool(1, initializer=_initialise_worker, initargs=[threads], context=context)
         if self._warm_up:
             # Its failure is not looked at: the first task meets the same one, and is shown with it.
-            self._pool.schedule(_guarded, [self._warm_up], timeout=_WARM_UP_SECONDS)
+            self._pool.schedule(_guarded, [self._warm_up])
 
     def _stop(self) -> None:
         self._pool.stop()  # type: ignore[no-untyped-call]
@@ -89,18 +90,22 @@ class WorkerProcess:
     def _ready(self) -> psutil.Process:
         """Wait for the warm-up. A process that died while idle is replaced, and no task fails for it."""
         try:
-            return psutil.Process(self._watch(self._pool.schedule(os.getpid)))
-        except (RuntimeError, ProcessExpired, BrokenProcessPool):
+            return psutil.Process(self._watch(self._pool.schedule(os.getpid), _WARM_UP_SECONDS))
+        except (RuntimeError, ProcessExpired, BrokenProcessPool, TimeoutError):
             self._replace()
-            return psutil.Process(self._watch(self._pool.schedule(os.getpid)))
+            return psutil.Process(self._watch(self._pool.schedule(os.getpid), _WARM_UP_SECONDS))
 
-    def _watch(self, future: Future[Any], process: psutil.Process | None = None) -> Any:
+    def _watch(self, future: Future[Any], seconds: float, process: psutil.Process | None = None) -> Any:
+        # The pool's own time limit follows the wall clock, so putting that forward would end the task.
+        deadline = time.monotonic() + seconds
         # An address-space limit would count what torch and CUDA reserve and never touch.
         while not wait([future], _WATCH_SECONDS).done:
             if self._closed:
                 raise Stopped
             if not self._pool.active:
                 raise BrokenProcessPool
+            if time.monotonic() > deadline:
+                raise TimeoutError
             with suppress(psutil.NoSuchProcess):
                 if process and process.memory_info().rss > self._limits.memory_mb << 20:
                     process.kill()

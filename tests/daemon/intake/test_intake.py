@@ -164,9 +164,8 @@ def test_a_file_whose_commit_failed_is_not_acknowledged_and_is_swept_later(site,
     with monkeypatch.context() as patch, pytest.raises(TryLater):
         patch.setattr(site.catalogue.database, "write", unreachable)
         site.push(site.study("2"))
-    for seconds, orphans in ((0, 1), (601, 0)):
-        site.advance(seconds)
-        trash.sweep(site.catalogue.database, site.catalogue.storage, older_than_seconds=600)
+    for seconds, orphans in ((600, 1), (-1, 0)):
+        trash.sweep(site.catalogue.database, site.catalogue.storage, older_than_seconds=seconds)
         site.settle()
         assert len(site.files("instances")) == 3 + orphans
     assert site.files("instances") + site.files("reports") == kept

@@ -1,3 +1,4 @@
+import itertools
 import os
 import signal
 import time
@@ -47,6 +48,13 @@ def test_a_worker_that_overruns_is_replaced_while_the_other_keeps_its_process():
             workers.run(partial(time.sleep, 300))
         assert sorted(map(psutil.pid_exists, pids)) == [False, True]
         assert workers.run(os.getpid) not in pids
+
+
+def test_putting_the_clock_forward_ends_no_task(monkeypatch):
+    days = itertools.count()
+    monkeypatch.setattr(time, "time", lambda: 86400.0 * next(days))
+    with closing(WorkerProcess(WorkerSettings())) as worker:
+        assert worker.run(partial(time.sleep, 0.5)) is None
 
 
 def test_the_cores_are_divided_among_the_workers(monkeypatch):
