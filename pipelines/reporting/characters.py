@@ -1,7 +1,7 @@
 """Fit report text to the study's character set and to the length limit of each VR."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from pydicom import Dataset
 from pydicom.charset import custom_encoders, python_encoding
@@ -31,15 +31,20 @@ def fit_text(dataset: Dataset, wanted: Sequence[str]) -> list[str]:
     That is the study's own, `wanted`, because some archives match patients on the bytes of the name. Signs
     that it lacks are spelled plainly, such as `um2/s`. Only letters that it lacks make it UTF-8.
     """
-    terms = list(wanted) if set(wanted) - set(_ASCII) else [_LATIN_1]
     texts = [(element, _clean(element)) for element in dataset.iterall() if element.VR in _MAX_BYTES]
-    known = all(term in python_encoding for term in terms)
-    lacking = {sign for _, text in texts for sign in set(text) if not (known and _can_encode(terms, sign))}
-    if not known or lacking - _ASCII_SPELLINGS.keys():
-        terms, lacking = [_UTF_8], set()
+    signs = {sign for _, text in texts for sign in text}
+    terms = character_set_for(signs - _ASCII_SPELLINGS.keys(), wanted)
+    lacking = {sign for sign in signs if not _can_encode(terms, sign)}
     for element, text in texts:
         element.value = truncate(_transliterate(text, lacking), _MAX_BYTES[element.VR])
     return terms
+
+
+def character_set_for(text: Iterable[str], wanted: Sequence[str]) -> list[str]:
+    """The set `wanted` if it can hold the text as it is, and otherwise UTF-8."""
+    terms = list(wanted) if set(wanted) - set(_ASCII) else [_LATIN_1]
+    fits = all(term in python_encoding for term in terms) and all(_can_encode(terms, sign) for sign in text)
+    return terms if fits else [_UTF_8]
 
 
 def one_line(text: str, max_bytes: int = 64) -> str:

@@ -12,7 +12,7 @@ from pydicom.uid import ExplicitVRLittleEndian, generate_uid
 
 from pipelines.records.objects import ObjectKind, ReportObject
 from pipelines.records.result import StudyInfo
-from pipelines.reporting.characters import fit_text
+from pipelines.reporting.characters import character_set_for, fit_text
 from pipelines.reporting.document import SOFTWARE, SOFTWARE_VERSION
 from pipelines.reporting.references import dataset_of
 from pipelines.reporting.unchanged import find_same
@@ -68,7 +68,6 @@ def identity_from(source: Dataset) -> Dataset:
 def identity_without_files(study: StudyInfo, of_study: Dataset | None = None) -> Dataset:
     """The patient and study as the result has them. Only attributes of the study come from `of_study`."""
     source = Dataset()
-    source.SpecificCharacterSet = "ISO_IR 192"
     source.StudyInstanceUID, source.AccessionNumber = study.uid, study.accession
     source.PatientID, source.IssuerOfPatientID = study.patient.id, study.patient.issuer
     source.PatientName, source.PatientSex = study.patient.name, study.patient.sex
@@ -80,7 +79,14 @@ def identity_without_files(study: StudyInfo, of_study: Dataset | None = None) ->
             setattr(source, keyword, str(of_study.get(keyword) or ""))
     for keyword, day in (("PatientBirthDate", study.patient.birth_date), ("StudyDate", study.date)):
         setattr(source, keyword, f"{day:%Y%m%d}" if day else "")
+    text = "".join(str(element.value or "") for element in source.iterall() if element.VR != "SQ")
+    source.SpecificCharacterSet = character_set_for(text, _character_set(of_study or Dataset()))
     return identity_from(source)
+
+
+def _character_set(dataset: Dataset) -> list[str]:
+    terms = dataset.get("SpecificCharacterSet") or []
+    return [terms] if isinstance(terms, str) else list(terms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,8 +132,7 @@ class ReportVersion:
 
     def save(self, kind: ObjectKind, dataset: Dataset, name: str) -> ReportObject:
         """Add the patient and study, and write the file `name`.dcm, unless an earlier object is the same."""
-        wanted = self.identity.get("SpecificCharacterSet") or []
-        character_set = fit_text(dataset, [wanted] if isinstance(wanted, str) else list(wanted))
+        character_set = fit_text(dataset, _character_set(self.identity))
         dataset.update(copy.deepcopy(self.identity))
         dataset.SpecificCharacterSet = character_set
         self.folder.mkdir(parents=True, exist_ok=True)

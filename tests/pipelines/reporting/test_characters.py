@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipelines.records.patient import Patient
 from pipelines.records.result import SeriesUsed
 from pipelines.reporting.characters import fit_text
 from pipelines.reporting.text import render
@@ -48,6 +49,20 @@ def test_the_patient_name_keeps_its_bytes_and_symbols_are_transliterated(
         assert (dataset.SpecificCharacterSet, dataset.PatientName) == (character_set, name)
         assert name_bytes(one.path) == name_bytes(files[0])
     assert spelled in render(read(written, "sr")[0])
+
+
+@pytest.mark.parametrize(
+    ("name", "character_set"), [("Müller^Jürgen", "ISO_IR 100"), ("Иванов", "ISO_IR 192")]
+)
+def test_a_merged_patient_s_report_keeps_the_images_set_if_that_holds_his_name(
+    phantom, tmp_path, name, character_set
+):
+    result = result_for(phantom.t2_files)
+    study = result.study.model_copy(update={"patient": Patient(id="SURVIVOR", name=name)})
+    written = write(result.model_copy(update={"study": study}), phantom.t2_files, tmp_path)
+    (report,) = read(written, "sr")
+    assert (report.PatientID, report.PatientName) == ("SURVIVOR", name)
+    assert report.SpecificCharacterSet == character_set
 
 
 def test_letters_that_the_set_lacks_make_the_object_utf_8(phantom, tmp_path):
