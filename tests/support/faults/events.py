@@ -39,10 +39,10 @@ WEIGHTS = {
     "corrected_patient": 6,
     "corrected_weight": 2,
     "merge": 5,
-    "forget": 2,
+    "forget": 3,
     "backup": 3,
-    "restore": 1.5,
-    "tidy": 6,
+    "restore": 2,
+    "tidy": 10,
 }
 
 
@@ -53,7 +53,7 @@ class Events:
         self._hospital, self._model, self._chance = hospital, model, chance
         self._cancelled = []
 
-    def happen(self, names=tuple(WEIGHTS)):
+    def happen(self, names):
         """Carry out one of these events that is possible now, and return its name. None may be."""
         names = list(names)
         while names:

@@ -62,11 +62,9 @@ def _kill_while_starting(site, _hospital, chance):
 
 
 def _kill_while_receiving(site, hospital, chance):
-    def is_receiving():
-        return hospital.is_pushing and any((site.storage / "incoming").iterdir())
-
-    if met := _soon(lambda: site.is_ready) and _soon(is_receiving, 0.003):
-        time.sleep(chance.uniform(0, 0.02))
+    _soon(lambda: site.is_ready and hospital.is_pushing)
+    time.sleep(chance.uniform(0.05, 0.4))
+    if met := site.is_ready and hospital.is_pushing:
         site.kill_daemon()
     return met
 
@@ -205,7 +203,8 @@ def _damage_instance(site, hospital, chance):
 
 def _damage_cache(site, _hospital, chance):
     with suppress(OSError, IndexError):
-        newest = sorted(site.storage.glob("cache/*/*/*.gz"), key=lambda path: path.stat().st_mtime)[-12:]
+        cached = _soon(lambda: list(site.storage.glob("cache/*/*/*.gz")), 0.2)
+        newest = sorted(cached, key=lambda path: path.stat().st_mtime)[-12:]
         _spoil(chance.choice(newest), chance)
         return True
     return False
@@ -272,7 +271,7 @@ FAULTS = (
     ),
     Fault("PostgreSQL stopped", 12, "database", _stop_postgres, _scaled),
     Fault("instance damaged", 6, "files", _damage_instance),
-    Fault("cache damaged", 7, "files", _damage_cache),
+    Fault("cache damaged", 5, "files", _damage_cache),
     Fault("queued object damaged", 5, "pacs", _damage_outbox),
     Fault("clock ahead, then right", 7, "clock", partial(_jump_clock, 1)),
     Fault("clock behind, then right", 7, "clock", partial(_jump_clock, -1)),

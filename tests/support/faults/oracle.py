@@ -12,6 +12,7 @@ from pydicom import dcmread
 from pydicom.errors import InvalidDicomError
 
 import prostated
+from pipelines.reporting.files import feature_rows
 from pipelines.reporting.text import render
 from tests.support.faults import messages
 from tests.support.faults.model import Study, set_attributes
@@ -22,7 +23,7 @@ _TELL_TALE = re.compile(
 
 
 def process_final_inputs(model, folder, config):
-    """The SR that `prostated process` writes for each study, from what the model holds."""
+    """Run `prostated process` on what the model holds."""
     inputs = folder / "inputs"
     inputs.mkdir(parents=True)
     for study in model.present_studies:
@@ -35,11 +36,10 @@ def process_final_inputs(model, folder, config):
     for entry in (one for one in model.present_entries if one not in typed):
         messages.write_dicom_report(inputs, entry)
     table = messages.write_table(folder / "clinical.csv", typed) if typed else None
-    done = prostated.process(inputs, out=folder / "out", clinical=table, config=config, log=lambda _: None)
-    return {uid: dcmread(path) for uid, path in done.reports.items()}
+    return prostated.process(inputs, out=folder / "out", clinical=table, config=config, log=lambda _: None)
 
 
-def wrong_reports(model, held, expected):
+def wrong_reports(model, held, processed):
     """Each study's last SR in the PACS says what `process` says, and the PACS has what it refers to."""
     uids, versions = {one.SOPInstanceUID for one in held}, defaultdict(list)
     for report in (one for one in held if one.Modality == "SR"):
@@ -54,11 +54,19 @@ def wrong_reports(model, held, expected):
             yield f"{name} has two reports of one version."
         if reports[-1].SeriesNumber < max(numbers.values()):
             yield f"{name} got an older version after a newer one."
-        ours, theirs = _statements(reports[-1]), _statements(expected[study.uid])
+        ours, theirs = _statements(reports[-1]), _statements(dcmread(processed.reports[study.uid]))
         if changes := [line for line in difflib.ndiff(theirs, ours) if line[0] in "+-"]:
             yield "\n    ".join([f"{name}'s last report (+) differs from that of process (-):", *changes])
         if _evidence(reports[-1]) - uids - model.owners.keys():
             yield f"{name}'s last report refers to an object that the PACS lacks."
+
+
+def wrong_features(results, processed):
+    """The features that the daemon keeps for training are those of `process`."""
+    kept = {one.study.uid: repr(list(feature_rows([one]))) for one in results}
+    for expected in processed.studies:
+        if kept.get(expected.study.uid) != repr(list(feature_rows([expected]))):
+            yield f"{expected.study.accession}'s stored features differ from those of process."
 
 
 def _statements(report):

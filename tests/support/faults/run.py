@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from daemon.catalogue import State, trash
 from daemon.catalogue.backup import back_up
 from tests.support.faults import oracle
-from tests.support.faults.events import Events
+from tests.support.faults.events import WEIGHTS, Events
 from tests.support.faults.hospital import Hospital, Stuck
 from tests.support.faults.injection import FAULTS
 from tests.support.faults.model import Model
@@ -18,7 +18,8 @@ from tests.support.faults.site import Site
 
 _FAULTS_AT_ONCE = 3
 _MOST_TRIES = 40
-_SETTLING_SECONDS = 240
+_PACE_SECONDS = 4
+_SETTLING_SECONDS = 150
 
 
 @dataclass
@@ -31,10 +32,11 @@ class Outcome:
     violations: list[str] = field(default_factory=list)
 
 
-def run_faults(folder, *, seed, count=0, kinds=(), scaled=False):
+def run_faults(folder, *, seed, count=0, kinds=(), script=(), scaled=False):
     """Inject `count` faults, and one of each of `kinds` that the site can have.
 
-    The seed decides the order of the events and of the faults. Their timing is the machine's.
+    The events in `script` come first. The seed decides the order of the events and of the faults.
+    Their timing is the machine's.
     """
     outcome, chance = Outcome(), random.Random(f"events {seed}")
     (folder / "hospital").mkdir(parents=True)
@@ -46,7 +48,7 @@ def run_faults(folder, *, seed, count=0, kinds=(), scaled=False):
         planned = random.Random(seed).choices(possible, [fault.weight for fault in possible], k=count)
         planned += [fault for fault in possible if fault.name in kinds]
         try:
-            _work_under_faults(site, hospital, events, planned, seed, outcome)
+            _work_under_faults(site, hospital, events, planned, script, seed, outcome)
             site.note("the faults are over")
             events.finish()
             _settle(site, hospital)
@@ -68,12 +70,15 @@ def run_faults(folder, *, seed, count=0, kinds=(), scaled=False):
     return outcome
 
 
-def _work_under_faults(site, hospital, events, planned, seed, outcome):
-    over, counting = threading.Event(), threading.Lock()
+def _work_under_faults(site, hospital, events, planned, script, seed, outcome):
+    over, counting, done = threading.Event(), threading.Lock(), []
     site.parts.update({fault.part: threading.Lock() for fault in FAULTS})
 
     def inject(number, fault):
         chance = random.Random(f"fault {seed} {number}")
+        # There are at least as many events as faults.
+        while len(done) <= number and not over.wait(0.1):
+            pass
         for _ in range(_MOST_TRIES):
             with site.parts[fault.part]:
                 if over.is_set():
@@ -87,20 +92,22 @@ def _work_under_faults(site, hospital, events, planned, seed, outcome):
                     outcome.faults[fault.name] += 1
                 return
 
-    def happen(*names):
-        site.note(f"event {outcome.events.total()} begins")
-        outcome.events[name := events.happen(*names)] += 1
-        site.note(f"event {outcome.events.total() - 1} was {name}")
+    def happen():
+        done.append(name := events.happen(script[len(done) :][:1] or WEIGHTS))
+        outcome.events[name] += 1
+        site.note(f"event {len(done)} was {name}")
 
-    happen(["new_man"])
+    happen()
     with ThreadPoolExecutor(_FAULTS_AT_ONCE) as threads:
         try:
             injected = [threads.submit(inject, *numbered) for numbered in enumerate(planned)]
-            while not all(one.done() for one in injected):
+            while len(done) < len(script) or not all(one.done() for one in injected):
                 happen()
                 # The hospital keeps the worker busy, but does not run far ahead of it.
-                deadline = time.monotonic() + 3
-                while time.monotonic() < deadline and site.ask(lambda status: status.outstanding() > 1):
+                deadline, runs = time.monotonic() + _PACE_SECONDS, site.logged(" Study ")
+                while time.monotonic() < deadline and site.ask(_backlog) not in (0, 1):
+                    if site.logged(" Study ") > runs:
+                        break
                     time.sleep(0.2)
         finally:
             over.set()
@@ -108,13 +115,18 @@ def _work_under_faults(site, hospital, events, planned, seed, outcome):
         one.result()
 
 
+def _backlog(status):
+    return len(status.recent(state=State.WAITING) + status.recent(state=State.RUNNING))
+
+
 def _settle(site, hospital):
     """Wait until the daemon has nothing left to do, and neither has its administrator."""
 
     def is_idle(status):
         summary = status.summary()
-        busy = status.outstanding() or summary.erasure_pending or any(one.pending for one in summary.peers)
-        return not busy
+        deliveries = sum(one.pending for one in summary.peers)
+        features = 0 if summary.damaged else summary.features_pending
+        return not (status.outstanding() or features or deliveries or summary.erasure_pending)
 
     for _ in range(3):
         hospital.tidy()
@@ -140,8 +152,9 @@ def _judge(site, model):
     # The daemon's hourly sweep takes the files that a kill left between their writing and their commit.
     trash.sweep(daemon.catalogue.database, daemon.catalogue.storage, older_than_seconds=0)
     trash.empty(daemon.catalogue.database, daemon.catalogue.storage)
-    expected = oracle.process_final_inputs(model, site.folder / "process", daemon.config)
-    yield from oracle.wrong_reports(model, pacs.held, expected)
+    processed = oracle.process_final_inputs(model, site.folder / "process", daemon.config)
+    yield from oracle.wrong_reports(model, pacs.held, processed)
+    yield from oracle.wrong_features(daemon.catalogue.results.all(), processed)
     yield from oracle.foreign_data(model, pacs.ever_received, pacs.held)
     yield from oracle.lost_instances(model, site.storage)
     yield from oracle.lost_values(model, lambda patient_id: daemon.command("clinical", "show", patient_id))

@@ -17,9 +17,9 @@ from tests.support.faults.pacs import MoodyPacs
 from tests.support.orthanc import free_port
 from tests.support.servers import Postgres
 
-# One cheap set of features, so that the cache is used, and no network.
+# Few features, so that the cache is used, and no network.
 ANALYSIS = {
-    "features": {"presets": ["surveillance"], "resnet": False, "robustness": False},
+    "features": {"presets": ["surveillance", "pet"], "resnet": False, "robustness": False},
     "psma": {"totalsegmentator": False},
 }
 
