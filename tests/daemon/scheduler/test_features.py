@@ -1,6 +1,7 @@
 """Features that are computed after the report."""
 
 import time
+from contextlib import nullcontext
 
 import pytest
 
@@ -215,3 +216,20 @@ def test_a_patient_who_is_erased_while_his_features_are_computed_leaves_nothing(
     site.settle()
     assert len(analysis.calls) == 2 and not site.files("cache")
     assert not (list(site.catalogue.results.all()) or site.catalogue.status.outstanding())
+
+
+def test_a_correction_drops_the_pending_features_with_the_result(site):
+    analysis = start(site)
+    report_only(site)
+    site.analysed(PatientID="OTHER")
+    assert [kind for kind, _ in analysis.calls] == ["report", "report", "features"]
+    assert site.catalogue.results.get(study_uid()).study.patient.id == "OTHER" and stored(site) == 3
+
+
+def test_export_computes_pending_features_first(site, monkeypatch):
+    start(site)
+    report_only(site)
+    monkeypatch.setattr("daemon.scheduler.features.Analysis", Deferring)
+    monkeypatch.setattr("daemon.scheduler.features.open_workers", lambda *_: nullcontext(site.workers))
+    said = site.command("export", "--out", site.folder / "all.csv")
+    assert "computed first: 1." in said and "Warning: studies whose" not in said and stored(site) == 3
