@@ -109,7 +109,7 @@ def foreign_data(model, ever_received, held):
         if not man or sent.PatientID not in man.ids:
             yield f"{subject} names nobody."
             continue
-        texts = (str(element.value) for element in sent.iterall() if element.VR != "SQ")
+        texts = (element.value for element in sent.iterall() if isinstance(element.value, str))
         for tale in dict.fromkeys(found for text in texts for found in _TELL_TALE.findall(text)):
             owner = model.owners.get(tale, man)
             if isinstance(owner, Study):
