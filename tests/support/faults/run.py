@@ -18,7 +18,7 @@ from tests.support.faults.site import Site
 
 _FAULTS_AT_ONCE = 3
 _MOST_TRIES = 40
-_PACE_SECONDS = 4
+_PACE_SECONDS = 8
 _SETTLING_SECONDS = 150
 
 
