@@ -86,11 +86,11 @@ def test_a_real_study_is_reported_and_the_commands_work_beside_the_service(site)
     assert 40 < float(re.search(r"Gland volume (\S+) mL", render(site.reports()[-1]))[1]) < 50
     assert {"SG", "SC"} <= {path.name[:2] for path in site.path("/srv/pacs").iterdir()}
 
-    def has_features():
-        site.run("prostated export --features resnet50 --out /tmp/features.csv", expect=None)
-        return "resnet50_2047" in site.run("cat /tmp/features.csv", expect=None) or time.sleep(10)
-
-    site.service.wait_for(has_features)
+    # `export` would compute pending features itself, outside the sandbox.
+    while "Features are still" in site.run("prostated status"):
+        time.sleep(10)
+    site.run("prostated export --features resnet50 --out /tmp/features.csv")
+    assert "resnet50_2047" in site.path("/tmp/features.csv").read_text()
     assert site.service.journal("--priority warning") == ""
 
     assert "The daemon is running" in site.run("prostated status")
@@ -140,6 +140,8 @@ def test_a_segmenter_runs_in_the_sandbox_for_longer_than_the_watchdog_waits(site
     assert reached["writable"] == [HOME, "/tmp", "/var/tmp", "/dev/shm"]
     assert site.run("find /tmp /var/tmp /dev/shm -maxdepth 1 -name left-behind") == ""
     assert not (reached["sees_home"] or reached["sees_init"] or "nvidia0" in reached["devices"])
+    niceness = site.run(f"ps -L -o nice= -p {workers(site)[0]}").split()
+    assert min(map(int, niceness)) > 0, "The sandbox keeps the worker from lowering its priority."
     site.run("systemd-analyze security --threshold=20 prostated")
     time.sleep(PAST_WATCHDOG_SECONDS)
     finish_held_run(site)
@@ -277,7 +279,8 @@ def test_postgresql_may_stop_and_a_dask_worker_runs_the_study(site):
     authority.cert_pem.write_to_path(site.path(f"{tls}/dask-ca.crt"))
     certificate.cert_chain_pems[0].write_to_path(site.path(f"{tls}/dask.crt"))
     certificate.private_key_pem.write_to_path(site.path(f"{tls}/dask.key"))
-    site.container.write("/opt/prostated/bin/dask", f"#!{PYTHON}\nfrom dask.__main__ import main\nmain()\n")
+    script = "from dask.__main__ import main\nif __name__ == '__main__': main()\n"
+    site.container.write("/opt/prostated/bin/dask", f"#!{PYTHON}\n{script}")
     site.run("chmod +x /opt/prostated/bin/dask")
     for path, word in (("/opt/scheduler.sh", "dask scheduler"), ("/etc/prostated/worker.env", "SCHEDULER=")):
         site.container.write(path, documented("scaling.md", word).replace("dask.example.org", "127.0.0.1"))
