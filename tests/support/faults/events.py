@@ -263,7 +263,9 @@ class Events:
         """Write the study's outlines again, later and with another gland."""
         study.edits += 1
         written, spec = study.written, study.spec
-        margin = self._chance.choice(([[[0, 1, 1]]], [[[1, 1, 0]]], [[[1, 1, 1]]], [[[1], [1], [1]]]))
+        # Each edit grows the gland towards other neighbours of a pixel.
+        bits = [int(bit) for bit in f"{study.edits:08b}"]
+        margin = [[bits[:3], [bits[3], 1, bits[4]], bits[5:]]]
         gland = replace(written.gland, mask=ndimage.binary_dilation(written.gland.mask, margin))
         regions = [gland, *(written.lesions if spec.outlines == "all" else ())]
         first = dcmread(written.outline_file)

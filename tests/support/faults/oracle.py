@@ -157,7 +157,10 @@ def lost_values(model, shown):
 
 
 def traces_of_forgotten(model, folders):
-    """No file in these folders holds a forgotten man's name, an ID that was his alone, or a series of his."""
+    """No file in these folders holds a forgotten man's name, his own ID, or a frame of reference of his.
+
+    The last is in his images, outlines, results and caches. The audit trail keeps his other UIDs by design.
+    """
     in_use = {one for man in model.men if not man.forgotten for one in man.ids}
     traces = {
         trace.encode(): man
@@ -166,7 +169,7 @@ def traces_of_forgotten(model, folders):
         for trace in (
             man.name.partition("^")[0],
             *(one for one in man.ids if one not in in_use),
-            *(dcmread(one.files[1]).SeriesInstanceUID for one in model.studies if one.man is man),
+            *(dcmread(one.files[1]).FrameOfReferenceUID for one in model.studies if one.man is man),
         )
     }
     for path in (path for folder in folders for path in folder.rglob("*") if traces and path.is_file()):

@@ -147,7 +147,9 @@ def _judge(site, model):
     if status := site.stop():
         yield f"The daemon stopped with status {status}."
     for study in daemon.catalogue.status.recent(limit=None):
-        if study.state != State.REPORTED:
+        if study.uid not in {one.uid for one in model.present_studies}:
+            yield f"{study.accession} should not be in the catalogue."
+        elif study.state != State.REPORTED:
             yield f"{study.accession} is {study.state}: {study.reason}"
     # The daemon's hourly sweep takes the files that a kill left between their writing and their commit.
     trash.sweep(daemon.catalogue.database, daemon.catalogue.storage, older_than_seconds=0)
