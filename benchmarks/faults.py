@@ -7,13 +7,14 @@ import multiprocessing
 import os
 import shutil
 import tempfile
+import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
 import click
 
-from tests.support.faults.run import run_faults
+from tests.support.faults.run import Outcome, run_faults
 
 
 @click.command(help=__doc__)
@@ -32,7 +33,10 @@ def main(*, count: int, first: int, seeds: int, jobs: int, scaled: bool) -> None
             folder = Path(tempfile.mkdtemp(prefix=f"prostated-faults-{seed}-"))
             runs[pool.submit(run_faults, folder, seed=seed, count=count, scaled=scaled)] = seed, folder
         for run in as_completed(runs):
-            (seed, folder), outcome = runs[run], run.result()
+            (seed, folder), error = runs[run], run.exception()
+            outcome = (
+                Outcome(violations=["".join(traceback.format_exception(error))]) if error else run.result()
+            )
             for name, counter in sums.items():
                 counter += getattr(outcome, name)
             violations += len(outcome.violations)
