@@ -15,6 +15,8 @@ from models.errors import Unusable
 
 MAX_GREY_LEVELS = 2048
 EPSILON = float(np.spacing(1))
+# An index of the 13 directions takes 52 bytes a voxel, which is too much for a whole organ in CT.
+_LARGEST_INDEXED_VOXELS = 1 << 21
 _DIRECTIONS = np.array([step for step in itertools.product((-1, 0, 1), repeat=3) if step > (0, 0, 0)])
 
 
@@ -40,29 +42,28 @@ class PaddedMask:
             sums = sums[: -2 * stride] + sums[stride:-stride] + sums[2 * stride :]
         return (sums - flat[sum(self.strides) : -sum(self.strides)]).take(self.positions - sum(self.strides))
 
-    @cached_property
-    def lines(self) -> list[NDArray[np.unsignedinteger]]:
-        """The positions of the mask's voxels in order along each direction, line after line.
+    def lines(self, flat: NDArray[np.uint16]) -> list[NDArray[np.uint16]]:
+        """The values in order along each direction. They must be 0 outside the mask, and nowhere else."""
+        if flat.size > _LARGEST_INDEXED_VOXELS:
+            return [_along(flat, step) for step in self._line_steps]
+        return [flat.take(positions) for positions in self._line_positions]
 
-        One position outside the mask stands before and after each unbroken stretch. As in pyradiomics, a
-        direction is left out if no two voxels lie on one line.
-        """
+    @cached_property
+    def _line_positions(self) -> list[NDArray[np.unsignedinteger]]:
+        """Found once for all of a region's images. Position 0 is outside the mask."""
+        positions = np.zeros(self.padded.size, dtype=np.min_scalar_type(self.padded.size))
+        positions[self.positions] = self.positions
+        return [_along(positions, step) for step in self._line_steps]
+
+    @cached_property
+    def _line_steps(self) -> list[int]:
+        """As in pyradiomics, a direction is left out if no two voxels lie on one line."""
         flat = self.padded.ravel()
         return [
-            self._along(step)
+            step
             for direction, step in zip(_DIRECTIONS, self.steps, strict=True)
             if (flat[step:] & flat[:-step]).any() or self._share_a_line(direction)
         ]
-
-    def _along(self, step: int) -> NDArray[np.unsignedinteger]:
-        """Written in rows of `step` positions, the array has the direction's lines in its columns."""
-        rows = math.ceil(self.padded.size / step)
-        inside = np.zeros(rows * step, dtype=bool)
-        inside[: self.padded.size] = self.padded.ravel()
-        inside[step:] |= inside[:-step]
-        inside[0] = True
-        column, row = np.divmod(np.flatnonzero(inside.reshape(rows, step).T), rows)
-        return np.asarray(row * step + column, dtype=np.min_scalar_type(self.padded.size))
 
     def _share_a_line(self, direction: NDArray[np.int_]) -> bool:
         """Whether two voxels lead back along the direction to the same origin."""
@@ -110,7 +111,20 @@ class GreyLevels:
     @cached_property
     def lines(self) -> list[NDArray[np.uint16]]:
         """The ranks in order along each direction, with one 0 between unbroken stretches and at both ends."""
-        return [self.flat.take(line) for line in self.region_mask.lines]
+        return self.region_mask.lines(self.flat)
+
+
+def _along(flat: NDArray[Any], step: int) -> NDArray[Any]:
+    """The nonzero values along one direction, line after line, with one 0 around each unbroken stretch."""
+    # Written in rows of `step` values, the array has the direction's lines in its columns.
+    rows = np.zeros((math.ceil(flat.size / step), step), dtype=flat.dtype)
+    rows.ravel()[: flat.size] = flat
+    in_order = rows.T.ravel()
+    kept = in_order != 0
+    kept[1:] |= kept[:-1]
+    kept[0] = True
+    lines: NDArray[Any] = in_order[kept]
+    return lines
 
 
 def _digitize(values: NDArray[np.float64], edges: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -128,6 +128,15 @@ def test_thin_and_broken_regions_at_the_images_edge_give_pyradiomics_values(form
     assert_as_stock_or_undefined(*made_up(random.integers(0, levels, shape) * 25.0, mask))
 
 
+@pytest.mark.parametrize("density", [0.1, 0.6, 1])
+def test_a_region_too_large_to_index_gives_the_same_values(density, monkeypatch):
+    random, shape = np.random.default_rng(0), (5, 8, 7)
+    volume, region = made_up(random.integers(0, 4, shape) * 25.0, random.random(shape) < density)
+    indexed = our_radiomics(volume, region, DEFAULT)
+    monkeypatch.setattr("pipelines.features.discretisation._LARGEST_INDEXED_VOXELS", 0)
+    assert our_radiomics(volume, region, DEFAULT).values == indexed.values
+
+
 def test_the_most_grey_levels_allowed_overflow_nothing():
     values = np.random.default_rng(0).permutation(np.r_[0, np.arange(1780, 2048), [2047] * 243])
     classes = {"glcm": ("Contrast", "JointEntropy"), "glrlm": (), "gldm": (), "ngtdm": ()}
