@@ -1,17 +1,16 @@
 """The queue of results whose features are computed after their report. `save_result` adds to it."""
 
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, delete, func, select, update
 
 from daemon.catalogue.records import load
-from daemon.catalogue.results import pack, stored_result
+from daemon.catalogue.results import pack, packed_result, stored_result
 from daemon.catalogue.schema import pending_features, results, studies
 from daemon.catalogue.states import State
 from pipelines.records.findings import NotAssessed
-from pipelines.records.result import PipelineResult
 
 # A study that is about to run again would replace its result, so its features wait.
 _STUDY_RESTS = studies.c.state.not_in((State.WAITING, State.RUNNING)) & (
@@ -55,26 +54,26 @@ def count_features(db: Connection, *, failed: bool) -> int:
     return db.scalar(select(func.count()).where(due_at.is_(None) if failed else due_at.is_not(None))) or 0
 
 
-def store_features(db: Connection, entry: PendingFeatures, fresh: Iterable[PipelineResult]) -> None:
-    """Complete the result and take it off the queue. Its findings and the key of its inputs stay."""
-    by_name = {part.pipeline: part for part in fresh}
-    _change_pending_parts(db, entry, lambda part: part.with_features_of(by_name[part.pipeline]))
+def store_features(db: Connection, entry: PendingFeatures, *, before: bytes, after: bytes) -> bool:
+    """Store the completed result and take it off the queue, unless it is no longer as it was `before`.
+
+    The caller packs it, because that can take seconds and receiving waits for the write lock.
+    """
+    if packed_result(db, entry.study_id) != before:
+        return False
+    db.execute(update(results).filter_by(study_id=entry.study_id).values(body=after))
     db.execute(delete(pending_features).filter_by(id=entry.id))
+    return True
 
 
 def store_failure(db: Connection, entry: PendingFeatures) -> None:
     """Save an entry after a failed attempt. After the last one, the result says why it has no features."""
     db.execute(update(pending_features).filter_by(id=entry.id).values(vars(entry)))
-    if entry.due_at is None:
+    if entry.due_at is None and (stored := stored_result(db, entry.study_id)):
         missing = (NotAssessed(subject="Features", reason=entry.reason),)
         failed = {"features_pending": False, "missing_features": missing}
-        _change_pending_parts(db, entry, lambda part: part.model_copy(update=failed))
-
-
-def _change_pending_parts(
-    db: Connection, entry: PendingFeatures, change: Callable[[PipelineResult], PipelineResult]
-) -> None:
-    if stored := stored_result(db, entry.study_id):
-        parts = tuple(change(part) if part.features_pending else part for part in stored.results)
+        parts = tuple(
+            one.model_copy(update=failed) if one.features_pending else one for one in stored.results
+        )
         body = pack(stored.model_copy(update={"results": parts}))
         db.execute(update(results).filter_by(study_id=entry.study_id).values(body=body))

@@ -93,8 +93,13 @@ def save_result(
 
 
 def stored_result(db: Connection, study_id: int) -> StudyResult | None:
-    body = db.scalar(select(results.c.body).filter_by(study_id=study_id))
+    body = packed_result(db, study_id)
     return unpack(body) if body else None
+
+
+def packed_result(db: Connection, study_id: int) -> bytes | None:
+    body: bytes | None = db.scalar(select(results.c.body).filter_by(study_id=study_id))
+    return body
 
 
 def replace_result(db: Connection, study_id: int, result: StudyResult) -> None:

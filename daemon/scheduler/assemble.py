@@ -48,7 +48,9 @@ def run_input(db: Transaction, inputs: StudyInputs, setup: Setup, storage: Stora
             paths = () if files.gone(used) else files.paths
             priors.append(
                 Prior(
-                    result=as_his(result, inputs.patient), files=tuple(storage.root / path for path in paths)
+                    result=as_his(result, inputs.patient),
+                    files=tuple(storage.root / path for path in paths),
+                    own_regions=_own_regions(db, prior) if result.features_pending else (),
                 )
             )
     return RunInput(

@@ -1,7 +1,7 @@
 """Compute the features that a run left until after its report. No report changes."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -17,7 +17,7 @@ from daemon.catalogue.pending_features import (
     store_features,
 )
 from daemon.catalogue.records import Study
-from daemon.catalogue.results import stored_result
+from daemon.catalogue.results import pack, packed_result, unpack
 from daemon.catalogue.setups import setup_of
 from daemon.catalogue.studies import find_study
 from daemon.catalogue.study_inputs import load_inputs
@@ -30,7 +30,7 @@ from daemon.workers.job import Analysis
 from daemon.workers.process import RunFailed, Stopped
 from models.errors import TryLater, Unusable
 from pipelines.records.inputs import RunInput
-from pipelines.records.result import PipelineResult
+from pipelines.records.result import PipelineResult, StudyResult
 
 log = logging.getLogger(__name__)
 
@@ -38,17 +38,19 @@ log = logging.getLogger(__name__)
 def compute_features(
     catalogue: Catalogue, workers: Workers, analysis: Analysis, entry: PendingFeatures
 ) -> None:
-    """Make one attempt. Its outcome is dropped if the entry's result has been replaced meanwhile."""
+    """Make one attempt. Its outcome is dropped if the entry's result has changed meanwhile."""
     with catalogue.database.read() as db:
-        study = find_study(db, entry.study_id)
-    if study is None:
+        study, before = find_study(db, entry.study_id), packed_result(db, entry.study_id)
+    if study is None or before is None:
         return
-    outcome: tuple[PipelineResult, ...] | Exception
+    outcome: bytes | Exception
     try:
         with catalogue.database.read() as db:
-            inputs, names = _inputs_and_pipelines(db, study, catalogue)
-        task = partial(analysis.compute_features, inputs, names)
-        outcome = run_on_intact_files(catalogue, inputs, lambda: workers.run(task)) if names else ()
+            inputs = _inputs_of_result(db, study, catalogue)
+        result = unpack(before)
+        task = partial(analysis.compute_features, inputs, names := result.features_pending)
+        later = run_on_intact_files(catalogue, inputs, lambda: workers.run(task)) if names else ()
+        outcome = pack(_complete(result, later))
     except Stopped:
         return
     except Damaged as error:
@@ -65,8 +67,7 @@ def compute_features(
         if isinstance(outcome, Exception):
             store_failure(db, failed := _after_failure(entry, outcome, catalogue))
             log.warning("Study %s: %s", study.uid, failed.reason)
-        else:
-            store_features(db, entry, outcome)
+        elif store_features(db, entry, before=before, after=outcome):
             add_audit_entry(db, "used", "Its features were computed.", study_uid=study.uid, actor="scheduler")
 
 
@@ -86,18 +87,20 @@ def compute_pending_features(catalogue: Catalogue, tell: Callable[[str], object]
             threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _inputs_and_pipelines(
-    db: Transaction, study: Study, catalogue: Catalogue
-) -> tuple[RunInput, tuple[str, ...]]:
+def _inputs_of_result(db: Transaction, study: Study, catalogue: Catalogue) -> RunInput:
     setup = setup_of(db, study, catalogue.settings)
     inputs = load_inputs(db, study, setup.settings.clinical, catalogue.settings.patients)
-    result = stored_result(db, study.id)
-    if (
-        not (result and inputs.result and inputs.result.files_key == inputs.files.key)
-        or inputs.own_images_gone
-    ):
+    if inputs.own_images_gone or not (inputs.result and inputs.result.files_key == inputs.files.key):
         raise Unusable("The study's images or outlines are no longer those of its result.")
-    return run_input(db, inputs, setup, catalogue.storage), result.features_pending
+    return run_input(db, inputs, setup, catalogue.storage)
+
+
+def _complete(result: StudyResult, later: Iterable[PipelineResult]) -> StudyResult:
+    by_name = {part.pipeline: part for part in later}
+    parts = (
+        one.completed_by(by_name[one.pipeline]) if one.features_pending else one for one in result.results
+    )
+    return result.model_copy(update={"results": tuple(parts)})
 
 
 def _after_failure(entry: PendingFeatures, error: Exception, catalogue: Catalogue) -> PendingFeatures:

@@ -11,10 +11,14 @@ from pipelines.settings import AnalysisSettings
 
 
 class Prior(Record):
-    """An earlier study of the same patient. `files` is empty once retention has removed its images."""
+    """An earlier study of the same patient. `files` is empty once retention has removed its images.
+
+    `own_regions` are as in RunInput, and are needed only while its features are pending.
+    """
 
     result: StudyResult
     files: tuple[Path, ...] = ()
+    own_regions: tuple[StoredRegion, ...] = ()
 
 
 class ActiveBundle(Record):

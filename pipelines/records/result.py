@@ -8,12 +8,13 @@ from typing import Any
 
 from pydantic import JsonValue, model_validator
 
+from models.errors import Unusable
 from models.record import Record
 from pipelines.records.findings import Event, Finding, Group, NotAssessed, Picture, ValueUsed
 from pipelines.records.grid import Triple
 from pipelines.records.lesion import StoredLesion
 from pipelines.records.patient import Patient
-from pipelines.records.region import StoredRegion
+from pipelines.records.region import SegmentationMethod, StoredRegion
 from pipelines.records.revision import FIRST_REVISION
 
 # Results of release 0.1.0 mark a fitted map by this reason alone, so it must not be reworded.
@@ -130,6 +131,19 @@ class PipelineResult(Record):
         The series are taken too, because they say what the ADC came from.
         """
         return self.model_copy(update={name: getattr(fresh, name) for name in (*_FOR_MODELS, "series")})
+
+    def completed_by(self, later: "PipelineResult") -> "PipelineResult":
+        """Add the pending features from a later run, which must have measured what this one reported."""
+        if later._measured() != self._measured():
+            raise Unusable("The run for features did not repeat the measurements of the stored result.")
+        features = {"features": later.features, "missing_features": later.missing_features}
+        return self.model_copy(update={**features, "features_pending": False})
+
+    def _measured(self) -> tuple[object, ...]:
+        """What the features rest on. Priors play no part, so what they bring is left out."""
+        regions = (*self.regions, *(group.region for group in self.groups if group.region))
+        masks = {one.packed_mask for one in regions if one.source.maker != SegmentationMethod.CARRIED_FORWARD}
+        return self.revision, {(one.role, one.uid) for one in self.series}, masks, self.model_inputs
 
 
 class Decision(Record):

@@ -55,7 +55,7 @@ def study_json(result: StudyResult) -> dict[str, Any]:
         "not_assessed": [
             {"pipeline": answer.pipeline, **missing.model_dump(include={"subject", "reason"})}
             for answer in answers
-            for missing in (*answer.not_assessed, *answer.missing_features)
+            for missing in dict.fromkeys((*answer.not_assessed, *answer.missing_features))
         ],
         "values_used": [
             used.model_dump(mode="json")

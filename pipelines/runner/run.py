@@ -59,13 +59,17 @@ def _answer(name: str, exam: Exam) -> PipelineResult:
         exam.run_step(step)
     builder = ResultBuilder.continuing(result := pipeline.assess(exam))
     requests, model = exam.features.take_requests(), pipeline.learned
-    scored = model and bundles_of(name, exam.inputs.bundles) and may_be_scored(model, exam.as_case(result))
+    readers = bundles_of(name, exam.inputs.bundles) if model and model.extractors else ()
+    scored = model and readers and may_be_scored(model, exam.as_case(result))
     pending = bool(requests) and exam.inputs.defer_features and not scored
     for request in () if pending else requests:
         try:
             builder.features += request.compute()
         except Unusable as error:
             builder.missing_features.append(NotAssessed(subject=request.subject, reason=str(error)))
+    if scored and not all(bundle.shadow for bundle in readers):
+        # The model can only say that it lacks features, or fall back on a variant that needs fewer.
+        builder.not_assessed += builder.missing_features
     if model:
         case = exam.as_case(builder.finish())
         if scored and model.reads_priors:
@@ -80,10 +84,12 @@ def _answer(name: str, exam: Exam) -> PipelineResult:
 def _with_features(prior: Case, inputs: RunInput) -> Case:
     """Compute a prior's pending features now, so that no score depends on which run came first."""
     if prior.result.features_pending:
-        files = next(one.files for one in inputs.priors if one.result.study.uid == prior.study.uid)
-        its = inputs.model_copy(update={"study_uid": prior.study.uid, "files": files, "priors": ()})
+        given = next(one for one in inputs.priors if one.result.study.uid == prior.study.uid)
+        own = {"study_uid": prior.study.uid, "files": given.files, "own_regions": given.own_regions}
         # If this fails, the model says that the scan has no features.
         with suppress(Unusable):
-            (fresh,) = compute_features(its, [prior.result.pipeline])
-            return replace(prior, result=prior.result.with_features_of(fresh))
+            (fresh,) = compute_features(
+                inputs.model_copy(update={**own, "priors": ()}), [prior.result.pipeline]
+            )
+            return replace(prior, result=prior.result.completed_by(fresh))
     return prior

@@ -5,14 +5,14 @@ from contextlib import nullcontext
 
 import pytest
 
-from daemon.catalogue import State
+from daemon.catalogue import State, results, schema
 from daemon.catalogue.backup import back_up, restore
 from daemon.catalogue.forget import forget
 from daemon.catalogue.retention import remove_old_images
 from daemon.scheduler.loop import Scheduler
 from daemon.settings import load_settings
 from daemon.training.cases import missing_features_warning
-from pipelines.records.result import FeatureSet
+from pipelines.records.result import FeatureSet, StudyResult
 from tests.support.daemon import write_settings
 from tests.support.light import LightAnalysis, study_uid
 from tests.support.site import psa
@@ -24,7 +24,7 @@ class Deferring(LightAnalysis):
     """Its one feature is the number of files. `calls` lists each run's kind and study."""
 
     def __init__(self):
-        self.calls, self.error = [], None
+        self.calls, self.error, self.differences = [], None, {}
 
     def analyse(self, inputs, names):
         self.calls.append(("report", inputs.study_uid))
@@ -38,7 +38,8 @@ class Deferring(LightAnalysis):
         if self.error:
             raise self.error
         parts = super().analyse(inputs, names).results
-        return tuple(part.model_copy(update={"features": features(inputs)}) for part in parts)
+        change = {"features": features(inputs), **self.differences}
+        return tuple(part.model_copy(update=change) for part in parts)
 
 
 def features(inputs):
@@ -200,6 +201,42 @@ def test_features_of_a_result_that_was_replaced_meanwhile_are_dropped(site):
     assert site.status().version == 2 and stored(site) is None
     site.settle()
     assert stored(site) == 4
+
+
+@pytest.mark.parametrize("differences", [{"revision": 99}, {"series": ()}, {"model_inputs": {"lesions": 2}}])
+def test_features_of_other_measurements_are_never_stored_beside_the_reported_ones(site, differences):
+    analysis = start(site)
+    report_only(site)
+    analysis.differences = differences
+    site.settle()
+    assert stored(site) is None and "did not repeat the measurements" in site.command("status", "A1")
+
+
+def test_features_are_packed_before_the_write_lock_is_taken(site, monkeypatch):
+    start(site)
+    report_only(site)
+    writing, locked, write, dump = [], [], site.catalogue.database.write, StudyResult.model_dump_json
+    monkeypatch.setattr(site.catalogue.database, "write", lambda: writing.append(True) or write())
+    monkeypatch.setattr(StudyResult, "model_dump_json", lambda one: locked.append(any(writing)) or dump(one))
+    site.workers.meanwhile.append(writing.clear)
+    run_next(site)
+    assert stored(site) == 3 and locked == [False]
+
+
+def test_a_result_that_changes_while_its_features_are_computed_keeps_the_change(site):
+    start(site)
+    report_only(site)
+
+    def change():
+        result = site.catalogue.results.get(study_uid())
+        parts = tuple(part.model_copy(update={"notes": ("Changed.",)}) for part in result.results)
+        with site.catalogue.database.write() as db:
+            body = results.pack(result.model_copy(update={"results": parts}))
+            db.execute(schema.results.update().values(body=body))
+
+    site.workers.meanwhile.append(change)
+    site.settle()
+    assert stored(site) == 3 and site.catalogue.results.get(study_uid()).of("gland").notes == ("Changed.",)
 
 
 def test_a_patient_who_is_erased_while_his_features_are_computed_leaves_nothing(site):
