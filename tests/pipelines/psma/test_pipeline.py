@@ -18,7 +18,7 @@ from pipelines.records.inputs import Prior, RunInput
 from pipelines.records.region import Kind, StoredRegion
 from pipelines.records.result import PipelineResult, StudyInfo, StudyResult
 from pipelines.records.volume import Volume
-from pipelines.runner.run import run_pipelines
+from pipelines.runner.run import compute_features, run_pipelines
 from pipelines.settings import AnalysisSettings
 from pipelines.synthetic.mri import MriPhantom, write_mri_phantom
 from pipelines.synthetic.pet import Focus, PetPhantom, write_pet_phantom
@@ -68,6 +68,14 @@ def outlined(tmp_path_factory):
 @pytest.fixture(scope="module")
 def plain(tmp_path_factory):
     return phantom(tmp_path_factory.mktemp("pet"), outlines="none")
+
+
+def test_radiomics_that_follow_the_report_complete_the_same_result(outlined):
+    first = run(outlined, settings={"features": {}}, defer_features=True)
+    (later,) = compute_features(RunInput(study_uid=outlined.study_uid, files=outlined.files), ["psma"])
+    stored = PipelineResult.model_validate_json(first.model_dump_json())
+    assert first.features_pending and later.features
+    assert stored.completed_by(later) == run(outlined, settings={"features": {}})
 
 
 def test_the_tumour_is_measured_outlined_pictured_and_its_radiomics_kept(outlined):
