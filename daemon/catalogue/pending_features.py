@@ -11,6 +11,9 @@ from daemon.catalogue.results import pack, packed_result, stored_result
 from daemon.catalogue.schema import pending_features, results, studies
 from daemon.catalogue.states import State
 from pipelines.records.findings import NotAssessed
+from pipelines.records.result import PipelineResult
+
+_ALL_FEATURES = "Features"
 
 # A study that is about to run again would replace its result, so its features wait.
 _STUDY_RESTS = studies.c.state.not_in((State.WAITING, State.RUNNING)) & (
@@ -70,10 +73,17 @@ def store_failure(db: Connection, entry: PendingFeatures) -> None:
     """Save an entry after a failed attempt. After the last one, the result says why it has no features."""
     db.execute(update(pending_features).filter_by(id=entry.id).values(vars(entry)))
     if entry.due_at is None and (stored := stored_result(db, entry.study_id)):
-        missing = (NotAssessed(subject="Features", reason=entry.reason),)
+        missing = (NotAssessed(subject=_ALL_FEATURES, reason=entry.reason),)
         failed = {"features_pending": False, "missing_features": missing}
         parts = tuple(
             one.model_copy(update=failed) if one.features_pending else one for one in stored.results
         )
         body = pack(stored.model_copy(update={"results": parts}))
         db.execute(update(results).filter_by(study_id=entry.study_id).values(body=body))
+
+
+def pending_again(part: PipelineResult) -> PipelineResult:
+    """Undo `store_failure` for a part that goes into a new result, where the failed entry does not follow."""
+    if any(one.subject == _ALL_FEATURES for one in part.missing_features):
+        return part.model_copy(update={"features_pending": True, "missing_features": ()})
+    return part

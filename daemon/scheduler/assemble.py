@@ -3,6 +3,7 @@
 from daemon.catalogue.bundles import resolve_paths
 from daemon.catalogue.database import Transaction
 from daemon.catalogue.outbox import report_objects, reports_of, shareable_objects
+from daemon.catalogue.pending_features import pending_again
 from daemon.catalogue.predecessors import find_predecessors
 from daemon.catalogue.records import Study
 from daemon.catalogue.results import stored_result, unpack
@@ -31,7 +32,7 @@ def build_job(db: Transaction, plan: Plan, storage: Storage) -> Job:
     return Job(
         inputs=run,
         names=plan.names,
-        earlier=earlier.results if earlier else (),
+        earlier=tuple(map(pending_again, earlier.results)) if earlier else (),
         report=report,
         ready=plan.retraction,
     )

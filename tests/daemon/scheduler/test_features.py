@@ -12,6 +12,7 @@ from daemon.catalogue.retention import remove_old_images
 from daemon.scheduler.loop import Scheduler
 from daemon.settings import load_settings
 from daemon.training.cases import missing_features_warning
+from models.errors import Unusable
 from pipelines.records.result import FeatureSet, StudyResult
 from tests.support.daemon import write_settings
 from tests.support.light import LightAnalysis, study_uid
@@ -153,6 +154,18 @@ def test_features_that_always_fail_are_given_up_and_shown_and_reprocess_tries_ag
     site.command("reprocess", "--failed")
     site.settle()
     assert (stored(site), site.status().version) == (3, 1) and "Features" not in site.command("status")
+
+
+def test_failed_features_are_not_forgotten_when_a_cron_pipeline_adds_to_the_result(site):
+    analysis = start(site, schedule={"quiet_seconds": 0, "cron": {"nodes": "0 2 * * *"}})
+    report_only(site)
+    analysis.error = Unusable("No.")
+    site.settle()
+    assert site.catalogue.status.summary().features_failed == 1
+    analysis.error = None
+    site.advance(DAY)
+    site.settle()
+    assert (stored(site), site.status().version) == (3, 2)
 
 
 def test_retention_waits_for_the_features(site):
