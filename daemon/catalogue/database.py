@@ -53,6 +53,8 @@ class Database:
             url,
             hide_parameters=True,
             max_overflow=-1,
+            # SQLite drops a connection's cached pages whenever another one has written.
+            pool_use_lifo=True,
             connect_args={"timeout": _BUSY_SECONDS} if turnstile else {"connect_timeout": 10},
             **options,
         )
