@@ -26,6 +26,7 @@ class QueuedObject:
     kind: str
     uid: str
     path: str
+    sha256: str | None
     version: int
     study_uid: str
     attempts: int
@@ -83,8 +84,8 @@ class PeerQueue:
             return []
         report_id = db.scalar(select(objects.c.report_id).where(objects.c.id == object_id))
         rows = db.execute(
-            select(outbox, objects.c.kind, objects.c.uid, objects.c.path, reports.c.version)
-            .add_columns(studies.c.uid.label("study_uid"))
+            select(outbox, objects.c.kind, objects.c.uid, objects.c.path, objects.c.sha256)
+            .add_columns(reports.c.version, studies.c.uid.label("study_uid"))
             .select_from(objects.join(outbox).join(reports).join(studies))
             .where(objects.c.report_id == report_id)
         )

@@ -1,8 +1,10 @@
 """C-STORE and C-ECHO to a peer."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Literal
 
@@ -65,10 +67,13 @@ def echo(peer: Peer, settings: Settings) -> None:
         raise TryLater(f"{peer} opened an association but did not answer C-ECHO with success.")
 
 
-def send(peer: Peer, paths: Sequence[Path], settings: Settings) -> tuple[StoreResult, ...]:
+def send(
+    peer: Peer, paths: Sequence[Path], settings: Settings, checksums: Mapping[Path, str | None] | None = None
+) -> tuple[StoreResult, ...]:
     """Store files on a peer over one association, each in its own transfer syntax if the peer takes it.
 
-    A key image is compressed without loss if the peer takes that.
+    A key image is compressed without loss if the peer takes that. A file that no longer has its SHA-256 in
+    `checksums` ends the association, and it and the rest are to be retried.
     """
     sent: dict[Path, StoreResult] = {}
     encodings: dict[Path, tuple[UID, UID]] = {}
@@ -82,9 +87,10 @@ def send(peer: Peer, paths: Sequence[Path], settings: Settings) -> tuple[StoreRe
     try:
         if encodings:
             with associate(peer, _propose_contexts(set(encodings.values()), peer), settings) as association:
-                for path, (sop_class, syntax) in encodings.items():
+                for path, encoding in encodings.items():
                     if association.is_established:
-                        sent[path] = _store(association, peer, path, sop_class, syntax)
+                        content = _read_intact(path, (checksums or {}).get(path))
+                        sent[path] = _store(association, peer, path, content, encoding)
     except NoContextAccepted as error:
         rest = "refused", str(error)
     except (TryLater, Unusable) as error:
@@ -111,12 +117,24 @@ def _propose_contexts(encodings: set[tuple[UID, UID]], peer: Peer) -> list[Prese
     return [build_context(*pair) for pair in own_first[:128]]
 
 
-def _store(association: Association, peer: Peer, path: Path, sop_class: UID, syntax: UID) -> StoreResult:
+def _read_intact(path: Path, sha256: str | None) -> bytes:
+    """The bytes that are checked are the bytes that are sent, whatever happens to the file meanwhile."""
+    with suppress(OSError):
+        content = path.read_bytes()
+        if sha256 in (None, hashlib.sha256(content).hexdigest()):
+            return content
+    raise TryLater("A file to send was damaged during the attempt.")
+
+
+def _store(
+    association: Association, peer: Peer, path: Path, content: bytes, encoding: tuple[UID, UID]
+) -> StoreResult:
+    sop_class, syntax = encoding
     accepted = {c.transfer_syntax[0] for c in association.accepted_contexts if c.abstract_syntax == sop_class}
     if not accepted:
         return StoreResult(path, "refused", f"{peer} does not accept {sop_class.name}.")
     try:
-        dataset = dcmread(path)
+        dataset = dcmread(BytesIO(content))
         dataset.SOPClassUID = sop_class  # Some files name it only in their header.
         if syntax not in accepted and syntax.is_compressed:
             dataset.decompress(generate_instance_uid=False)

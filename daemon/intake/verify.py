@@ -17,12 +17,15 @@ _SERIES_NAMED = 5
 
 
 class Damaged(Unusable):
-    """Stored files are damaged or missing. The message names the series to resend."""
+    """Stored files are damaged or missing. The message names the series to resend.
+
+    With no `files`, they have been replaced already.
+    """
 
     def __init__(self, files: Sequence[StoredFile]) -> None:
         messages = list(dict.fromkeys(map(describe_damage, files)))
         more = ["`prostated status` lists the other series."] if messages[_SERIES_NAMED:] else []
-        super().__init__(" ".join(messages[:_SERIES_NAMED] + more))
+        super().__init__(" ".join(messages[:_SERIES_NAMED] + more) or "Its files were replaced meanwhile.")
         self.files = files
 
 
@@ -38,8 +41,11 @@ def find_damaged(catalogue: Catalogue, paths: Iterable[Path]) -> list[StoredFile
 
 
 def require_intact(catalogue: Catalogue, paths: Iterable[Path]) -> None:
-    """Raise Damaged unless every file is what was stored."""
-    if damaged := find_damaged(catalogue, paths):
+    """Raise Damaged unless every file is what was stored, and is still the copy in use."""
+    names = set(map(catalogue.storage.relative, paths))
+    recorded = files_at(catalogue.database, names)
+    # A resend repairs a damaged file under a new name, and leaves no checksum for the old one.
+    if (damaged := verify(catalogue, recorded)) or names - {file.path for file in recorded}:
         raise Damaged(damaged)
 
 

@@ -26,7 +26,8 @@ class OutboxSender:
         rows = self._queue.begin_attempt(due, find_damaged(self._catalogue, (root / row.path for row in due)))
         if not rows:
             return True
-        sent = send(settings.peers[self._name], [root / row.path for row in rows], settings)
+        checksums = {root / row.path: row.sha256 for row in rows}
+        sent = send(settings.peers[self._name], list(checksums), settings, checksums)
         self._queue.end_attempt(rows, sent)
         problems = dict.fromkeys(each.reason for each in sent if each.outcome != "delivered")
         subject = f"Version {rows[0].version} of study {rows[0].study_uid}"

@@ -42,7 +42,7 @@ def test_what_arrived_while_the_clock_was_ahead_runs_after_the_usual_wait(site, 
 
 
 def test_a_delivery_that_failed_while_the_clock_was_ahead_is_tried_again(site, put_right, monkeypatch):
-    def send(_peer, paths, _settings):
+    def send(_peer, paths, *_):
         return tuple(StoreResult(path, "retry", "It is down.") for path in paths)
 
     monkeypatch.setattr("daemon.outbox.delivery.send", send)

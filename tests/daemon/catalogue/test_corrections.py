@@ -51,7 +51,7 @@ def test_a_corrected_age_or_sex_withdraws_nothing(site):
 
 def test_removals_list_a_report_that_had_the_misfiled_baseline_and_outlast_forget(site, monkeypatch):
     monkeypatch.setattr(
-        "daemon.outbox.delivery.send", lambda _, paths, __: [StoreResult(p, "delivered") for p in paths]
+        "daemon.outbox.delivery.send", lambda _, paths, *__: [StoreResult(p, "delivered") for p in paths]
     )
     site.start(peers=PEERS).analysed()
     site.analysed("later", StudyDate="20260101")

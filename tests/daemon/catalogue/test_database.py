@@ -158,7 +158,7 @@ def test_files_are_never_paired_with_another_catalogue(site, postgres):
 
 def test_a_catalogue_moves_to_postgresql_does_all_its_work_there_and_moves_back(site, postgres, monkeypatch):
     monkeypatch.setattr(
-        "daemon.outbox.delivery.send", lambda _, paths, __: [StoreResult(p, "delivered") for p in paths]
+        "daemon.outbox.delivery.send", lambda _, paths, *__: [StoreResult(p, "delivered") for p in paths]
     )
     site.start(peers=PEERS).analysed("old", StudyDate="20240101")
     site.command("backup", site.folder / "first")

@@ -94,7 +94,7 @@ def test_an_upgraded_registration_gives_the_trend_that_was_reported(site, root):
 def test_its_reports_can_be_resent_and_its_features_exported(site, root, monkeypatch):
     sent = []
 
-    def send(_, paths, __):
+    def send(_, paths, *__):
         sent.extend(dcmread(path).SOPInstanceUID for path in paths)
         return [StoreResult(path, "delivered") for path in paths]
 

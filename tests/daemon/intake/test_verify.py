@@ -10,8 +10,10 @@ from daemon.catalogue.retention import remove_old_images
 from daemon.catalogue.schema import instances, objects
 from daemon.check.storage import check_stored_files
 from daemon.console.monitoring import _work_metrics
-from daemon.dicom.sender import StoreResult
+from daemon.demo.pacs import StandInPacs
+from daemon.dicom.sender import StoreResult, send
 from daemon.intake.verify import add_missing_checksums
+from daemon.outbox.delivery import OutboxSender
 from models.errors import Unusable
 from tests.support.daemon import run_command, write_settings
 from tests.support.site import psa
@@ -54,7 +56,7 @@ def received(site, monkeypatch):
     """The data sets that reach the PACS."""
     datasets = []
 
-    def send(_, paths, __):
+    def send(_, paths, *__):
         datasets.extend(map(dcmread, paths))
         return [StoreResult(path, "delivered") for path in paths]
 
@@ -109,6 +111,14 @@ def test_damage_during_a_run_discards_its_result(site):
     assert (site.status().state, site.status().version) == (State.FAILED, 1)
 
 
+def test_a_run_is_discarded_if_its_file_was_damaged_and_repaired_while_it_ran(site):
+    sent = site.analysed()
+    site.workers.meanwhile += [lambda: site.push(sent), lambda: overwrite(stored_copy(site, sent[0]))]
+    runs = site.workers.runs
+    site.add(psa(6.5))
+    assert (site.workers.runs - runs, site.status().version, site.found()["psa"]) == (2, 2, 6.5)
+
+
 def test_a_resend_in_another_encoding_repairs_it_too(site):
     sent = site.analysed()
     overwrite(stored_copy(site, sent[0]))
@@ -139,6 +149,25 @@ def test_a_damaged_queued_report_is_not_sent_but_made_again(site, received, dama
     site.deliver()
     assert [(one.Modality, one.SeriesNumber) for one in received] == [("SEG", 2), ("SR", 2)]
     assert site.catalogue.status.summary().peers == ()
+
+
+@pytest.mark.parametrize("damage", [overwrite, truncate])
+def test_a_report_that_is_damaged_after_its_check_is_not_sent_either(site, monkeypatch, damage):
+    def damage_and_send(peer, paths, *more):
+        damage(paths[-1])
+        return send(peer, paths, *more)
+
+    with StandInPacs(site.folder / "pacs") as pacs:
+        site.start(peers={"pacs": pacs.peer})
+        site.analysed()
+        with monkeypatch.context() as patch:
+            patch.setattr("daemon.outbox.delivery.send", damage_and_send)
+            OutboxSender(site.catalogue, "pacs").deliver_next()
+        site.advance(1)
+        site.deliver()
+        site.settle()
+        site.deliver()
+    assert [one.SeriesNumber for one in map(dcmread, pacs.received) if one.Modality == "SR"] == [2]
 
 
 def test_a_damaged_report_is_made_again_after_retention_has_removed_the_images(site, received):

@@ -19,7 +19,7 @@ def wire(site, monkeypatch):
     class Wire:
         answer, got = staticmethod(lambda path: "delivered"), []
 
-    def send(peer, paths, settings):
+    def send(peer, paths, *_):
         Wire.got += [(dcmread(path).SeriesNumber, path.stem) for path in paths]
         return tuple(StoreResult(path, Wire.answer(path), "The cause.") for path in paths)
 
