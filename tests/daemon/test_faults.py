@@ -98,6 +98,14 @@ def test_the_oracle_sees_missing_features(sound):
     )
 
 
+def test_the_oracle_sees_a_damaged_object_in_the_pacs(sound, tmp_path):
+    original = next(one for one in sound[1] if one.Modality == "SEG")
+    original.save_as(path := tmp_path / "received.dcm")
+    assert not list(oracle.damaged_deliveries([path], [original]))
+    path.write_bytes(path.read_bytes()[:-1] + b"\x55")
+    assert list(oracle.damaged_deliveries([path], [original]))
+
+
 def test_the_oracle_sees_another_man_s_value_date_or_study_even_in_a_deleted_report(sound):
     model, objects, _ = sound
     assert not list(oracle.foreign_data(model, objects, objects))

@@ -33,12 +33,12 @@ def _journalled(action):
 class Hospital:
     """`refusals` counts the attempts that were not acknowledged, and `acknowledged` the instances that were.
 
-    `spoiled` holds the stored files that a fault has damaged, and `damaged` the UIDs of their instances.
+    `spoiled` maps each stored file that a fault has damaged to the data set that it held.
     """
 
     def __init__(self, site, model):
         self._site, self._model = site, model
-        self.journal, self.damaged, self.spoiled, self.backup = [], set(), set(), None
+        self.journal, self.spoiled, self.backup = [], {}, None
         self.refusals = self.acknowledged = 0
         self.is_pushing = False
 
@@ -126,10 +126,11 @@ class Hospital:
         # Only what a fault damaged is sent again, so that a file that the daemon itself lost stays lost.
         paths = (path for study in self._model.present_studies for path in study.sent) if named else ()
         headers = {path: dcmread(path, stop_before_pixels=True) for path in paths}
+        damaged = {one.SOPInstanceUID for one in list(self.spoiled.values())}
         if repairs := [
             path
             for path, header in headers.items()
-            if header.SOPInstanceUID in self.damaged and header.SeriesInstanceUID in named
+            if header.SOPInstanceUID in damaged and header.SeriesInstanceUID in named
         ]:
             self.push(repairs)
         self.command("resend", "--failed")

@@ -194,8 +194,7 @@ def _damage_instance(site, hospital, chance):
     with suppress(OSError, InvalidDicomError, AttributeError, IndexError):
         newest = sorted(site.storage.glob("instances/*/*.dcm"), key=lambda path: path.stat().st_mtime)[-150:]
         path = chance.choice([one for one in newest if one not in hospital.spoiled])
-        hospital.damaged.add(dcmread(path, stop_before_pixels=True).SOPInstanceUID)
-        hospital.spoiled.add(path)
+        hospital.spoiled[path] = dcmread(path)
         _spoil(path, chance)
         return True
     return False
@@ -210,7 +209,7 @@ def _damage_cache(site, _hospital, chance):
     return False
 
 
-def _damage_outbox(site, _hospital, chance):
+def _damage_outbox(site, hospital, chance):
     def queued(status):
         return [
             issued.path
@@ -218,11 +217,14 @@ def _damage_outbox(site, _hospital, chance):
             for version in status.detail(study.uid).versions
             for issued in version.objects
             if any(one.state == Delivery.PENDING for one in issued.deliveries)
+            and issued.path not in hospital.spoiled
         ]
 
     site.pacs.mood = pacs.IS_FULL
     try:
-        _spoil(chance.choice(_soon(lambda: site.ask(queued), 0.1) or ()), chance)
+        path = chance.choice(_soon(lambda: site.ask(queued), 0.1) or ())
+        hospital.spoiled[path] = dcmread(path)
+        _spoil(path, chance)
     except (OSError, IndexError):
         return False
     finally:

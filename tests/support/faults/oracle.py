@@ -96,6 +96,14 @@ def _evidence(report):
     }
 
 
+def damaged_deliveries(received, originals):
+    """An object whose stored file was damaged reached the PACS as it was before that, or not at all."""
+    by_uid = {one.SOPInstanceUID: one for one in originals}
+    for sent in map(dcmread, received):
+        if sent != by_uid.get(sent.SOPInstanceUID, sent):
+            yield f"A damaged {sent.Modality} of {sent.AccessionNumber} was delivered."
+
+
 def foreign_data(model, ever_received, held):
     """No object holds another man's tell-tale.
 

@@ -55,7 +55,7 @@ def run_faults(folder, *, seed, count=0, kinds=(), script=(), scaled=False):
         except Stuck as error:
             outcome.violations.append(str(error))
         else:
-            outcome.violations += _judge(site, model)
+            outcome.violations += _judge(site, hospital, model)
         outcome.violations += [f"The daemon ended by itself, with status {status}." for status in site.exits]
         reports = {one.SOPInstanceUID for one in site.pacs.ever_received if one.Modality == "SR"}
     outcome.totals.update(
@@ -142,7 +142,7 @@ def _settle(site, hospital):
     hospital.tidy()
 
 
-def _judge(site, model):
+def _judge(site, hospital, model):
     daemon, pacs = site.daemon, site.pacs
     if status := site.stop():
         yield f"The daemon stopped with status {status}."
@@ -157,6 +157,7 @@ def _judge(site, model):
     processed = oracle.process_final_inputs(model, site.folder / "process", daemon.config)
     yield from oracle.wrong_reports(model, pacs.held, processed)
     yield from oracle.wrong_features(daemon.catalogue.results.all(), processed)
+    yield from oracle.damaged_deliveries(pacs.received, hospital.spoiled.values())
     yield from oracle.foreign_data(model, pacs.ever_received, pacs.held)
     yield from oracle.lost_instances(model, site.storage)
     yield from oracle.lost_values(model, lambda patient_id: daemon.command("clinical", "show", patient_id))

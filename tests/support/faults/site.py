@@ -110,7 +110,7 @@ class Site:
             port=self.port,
             environment=self.clock.environment | {"OMP_NUM_THREADS": "1"},
             storage={"path": self.storage, **database},
-            peers={"pacs": self.pacs.peer.model_copy(update={"timeout_seconds": 20})},
+            peers={"pacs": self.pacs.peer.model_copy(update={"timeout_seconds": 20, "compress": False})},
             schedule={"interrupted_seconds": 2},
             workers={"attempts": 100},
             clinical={"folder": self.drop_folder},
