@@ -3,7 +3,8 @@
     python -m benchmarks.receiving [--instances 2000] [--rounds 3] [--folder DIR]
 
 DCMTK's storescu sends the instances of PROSTATEx-0000 under new UIDs to a real `prostated serve`. Put
-`--folder` on the disk that is to be measured.
+`--folder` on the disk that is to be measured. Nothing is deleted until the end, because a file system can be
+slow to create files just after many have been deleted.
 """
 
 import os
@@ -84,18 +85,18 @@ def push(receiver: Receiver, paths: Sequence[Path], senders: int) -> Rate:
 
 @contextmanager
 def prostated(parent: Path, *, quiet_seconds: int = 3600) -> Iterator[tuple[Receiver, Catalogue]]:
-    with tempfile.TemporaryDirectory(dir=parent) as folder:
-        config, port = Path(folder, "config.toml"), free_port()
-        config.write_text(SETTINGS.format(port=port, quiet=quiet_seconds))
-        with Catalogue.open(load_settings(config)) as catalogue, Path(folder, "log").open("w") as log:
-            daemon = psutil.Popen([sys.executable, "-m", "daemon", "serve", "--config", config], stderr=log)
-            try:
-                wait_for(lambda: "Listening as" in Path(log.name).read_text())
-                wait_for(lambda: _is_idle(daemon), 600)
-                yield Receiver("PROSTATED", port, daemon), catalogue
-            finally:
-                daemon.terminate()
-                daemon.wait()
+    folder = tempfile.mkdtemp(dir=parent)
+    config, port = Path(folder, "config.toml"), free_port()
+    config.write_text(SETTINGS.format(port=port, quiet=quiet_seconds))
+    with Catalogue.open(load_settings(config)) as catalogue, Path(folder, "log").open("w") as log:
+        daemon = psutil.Popen([sys.executable, "-m", "daemon", "serve", "--config", config], stderr=log)
+        try:
+            wait_for(lambda: "Listening as" in Path(log.name).read_text())
+            wait_for(lambda: _is_idle(daemon), 600)
+            yield Receiver("PROSTATED", port, daemon), catalogue
+        finally:
+            daemon.terminate()
+            daemon.wait()
 
 
 def _is_idle(daemon: psutil.Process) -> bool:
@@ -112,10 +113,7 @@ def _cpu_seconds(processes: Sequence[psutil.Process]) -> float:
 
 def orthanc_rate(parent: Path, paths: Sequence[Path], senders: int) -> Rate:
     options = {"SyncStorageArea": True, "DicomThreadsCount": 8}
-    with (
-        tempfile.TemporaryDirectory(dir=parent) as folder,
-        Orthanc(folder, knows={"SENDER": free_port()}, options=options) as pacs,
-    ):
+    with Orthanc(tempfile.mkdtemp(dir=parent), knows={"SENDER": free_port()}, options=options) as pacs:
         rate = push(Receiver(pacs.ae_title, pacs.port, psutil.Process(pacs.process.pid)), paths, senders)
         assert pacs.rest("/statistics")["CountInstances"] == len(paths)
     return rate
