@@ -17,7 +17,7 @@ from daemon.catalogue.patients import register_of_study, wake_patient_of, wake_p
 from daemon.catalogue.prepared import change_rows, fetch_rows
 from daemon.catalogue.records import PATIENT_COLUMNS, Instance, Study, load, patient_columns, text_digest
 from daemon.catalogue.schema import arrivals, instances, objects, requests, studies, unread
-from daemon.catalogue.states import INPUT_ROLES, UNUSED_COPIES, Origin, Role, State, increment
+from daemon.catalogue.states import INPUT_ROLES, UNUSED_COPIES, AnyRow, Origin, Role, State, increment
 from daemon.catalogue.studies import get_study, mark_due
 from daemon.catalogue.trash import discard
 from daemon.catalogue.withdrawal import withdraw_reports
@@ -35,6 +35,8 @@ _STUDY = select(studies, _NOTED.exists().label("noted")).where(studies.c.uid == 
 _REQUEST = select(requests).where(requests.c.study_uid == bindparam("uid"))
 _CHANGE = update(studies).where(studies.c.id == bindparam("study"))
 _ADD = insert(instances)
+_TIMES = ("last_arrival_at", "last_image_at", "due_at")
+_LAG_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ def record_instance(db: Connection, received: ReceivedInstance, catalogue: Catal
             use_stale_copies(db, stored, header.identity)
     rows = fetch_rows(db, _STUDY, {"uid": header.study_uid, "token": received.association})
     study = load(Study, rows)[0] if rows else _new_study(db, header, now)
-    if not (rows and rows[0].noted):
+    if not (goes_on := bool(rows and rows[0].noted)):
         _note_association(db, study, received)
     changes = _changes(db, study, received, catalogue.settings.schedule, now)
     if verdict == Verdict.CORRECTS:
@@ -139,7 +141,8 @@ def record_instance(db: Connection, received: ReceivedInstance, catalogue: Catal
             _queue_for_reading(db, received, now)
     if changes.keys() & PATIENT_COLUMNS or (header.role == Role.OUTLINE and verdict in KEEPS_FILE):
         wake_patients(db, [header.patient], catalogue.settings.patients)
-    change_rows(db, _CHANGE, {"study": study.id, **changes})
+    if not (goes_on and verdict == Verdict.NEW and _is_up_to_date(rows[0], changes)):
+        change_rows(db, _CHANGE, {"study": study.id, **changes})
     if changes.get("state", study.state) != study.state:
         increment(db, f"studies {study.state}", -1)
         increment(db, f"studies {changes['state']}")
@@ -228,6 +231,19 @@ def _changes(
     if study.state == State.FAILED or (news and study.state != State.RUNNING):
         changes |= {"state": State.WAITING, "reason": ARRIVING}
     return changes
+
+
+def _is_up_to_date(row: AnyRow, changes: dict[str, Any]) -> bool:
+    """Whether a study's row has these values, but for a moment's lag in its times.
+
+    Their indexes are a third of what a commit writes. The scheduler also checks each instance's own time.
+    """
+    return all(
+        0 <= value - (getattr(row, name) or 0) < _LAG_SECONDS
+        if name in _TIMES
+        else value == getattr(row, name)
+        for name, value in changes.items()
+    )
 
 
 def _origin_columns(

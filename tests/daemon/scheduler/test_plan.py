@@ -1,6 +1,7 @@
 """When a study runs."""
 
 import datetime
+import time
 
 import pytest
 from sqlalchemy import event
@@ -22,6 +23,21 @@ def test_a_study_waits_for_the_quiet_time_which_each_instance_renews(site):
     site.advance(31)
     site.settle()
     assert (site.workers.runs, site.found()["images"]) == (1, 6)
+
+
+def test_the_quiet_time_counts_from_the_last_of_instances_that_follow_closely(site, monkeypatch):
+    site.start(schedule={"quiet_seconds": 100})
+    now = [time.time()]
+    monkeypatch.setattr(time, "time", lambda: now[0])
+    with site.intake.begin("pacs") as arrival:
+        for path, pause in zip(site.study(), (0, 50, 0.05), strict=True):
+            now[0] += pause
+            arrival.receive(path, copy=True)
+    assert now[0] - site.status().last_arrival_at.timestamp() < 0.1
+    for seconds, runs in ((99.98, 0), (0.04, 1)):
+        now[0] += seconds
+        site.settle()
+        assert site.workers.runs == runs
 
 
 def test_a_study_waits_while_an_association_for_it_is_open_but_others_do_not(site):
