@@ -55,7 +55,7 @@ def run_on_intact_files(catalogue: Catalogue, inputs: RunInput, run: Callable[[]
     require_intact(catalogue, paths)
     try:
         outcome = run()
-    except Unusable:
+    except Exception:
         require_intact(catalogue, paths)
         raise
     require_intact(catalogue, paths)

@@ -47,7 +47,8 @@ class ClusterWorkers:
             answer: T | Exception = self._wait(future, client)
         except KilledWorker:
             raise RunFailed("Each Dask worker that took it died.") from None
-        except (OSError, CancelledError, RuntimeError):
+        except (OSError, CancelledError, RuntimeError, UnboundLocalError):
+            # Dask raises the last of these when a client closes while it is waiting for a result.
             raise lost from None
         if isinstance(answer, Exception):
             raise answer

@@ -4,6 +4,7 @@ import copy
 import datetime
 import re
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 from pydicom import Dataset
@@ -137,7 +138,9 @@ class ReportVersion:
         dataset.SpecificCharacterSet = character_set
         self.folder.mkdir(parents=True, exist_ok=True)
         path = self.folder / f"{name}.dcm"
-        dataset.save_as(path, enforce_file_format=True)
+        # pydicom would replace the error of a full disk with one that cannot be told from bad data.
+        dataset.save_as(encoded := BytesIO(), enforce_file_format=True)
+        path.write_bytes(encoded.getbuffer())
         if same := find_same(path, [old for old in self.shareable if old.kind == kind]):
             path.unlink()
             return same

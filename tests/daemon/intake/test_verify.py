@@ -119,6 +119,14 @@ def test_a_run_is_discarded_if_its_file_was_damaged_and_repaired_while_it_ran(si
     assert (site.workers.runs - runs, site.status().version, site.found()["psa"]) == (2, 2, 6.5)
 
 
+def test_a_crash_on_a_file_that_was_damaged_meanwhile_is_shown_as_damage(site):
+    sent = site.analysed()
+    site.workers.meanwhile += [lambda: 1 / 0, lambda: truncate(stored_copy(site, sent[0]))]
+    site.start(workers={"attempts": 1})
+    site.add(psa(6.5))
+    assert "damaged or missing" in site.status().reason
+
+
 def test_a_resend_in_another_encoding_repairs_it_too(site):
     sent = site.analysed()
     overwrite(stored_copy(site, sent[0]))

@@ -1,5 +1,6 @@
 import os
 import signal
+from unittest.mock import Mock
 
 import joblib
 import psutil
@@ -10,7 +11,8 @@ from pydicom import dcmread
 from daemon.catalogue import State
 from daemon.demo.pacs import StandInPacs
 from daemon.settings import load_settings
-from daemon.workers.cluster import joblib_backend
+from daemon.settings.service import ClusterSettings, WorkerSettings
+from daemon.workers.cluster import ClusterWorkers, joblib_backend
 from models.errors import TryLater, Unusable
 from tests.support.daemon import Daemon, workers_of, write_settings
 from tests.support.light import LIGHT, study_uid, write_study
@@ -20,6 +22,14 @@ from tests.support.servers import Postgres, dask_cluster
 def owner(pid, processes):
     family = {pid, *(parent.pid for parent in psutil.Process(pid).parents())}
     return next((process for process in processes if process.pid in family), None)
+
+
+def test_a_client_that_closes_while_it_waits_costs_no_attempt(monkeypatch):
+    monkeypatch.setattr(ClusterWorkers, "_watch", lambda _: None)
+    workers = ClusterWorkers(ClusterSettings(scheduler="tcp://127.0.0.1:1"), WorkerSettings())
+    workers._client = Mock(status="running", **{"submit.return_value.result.side_effect": UnboundLocalError})
+    with pytest.raises(TryLater, match="was lost"):
+        workers.run(os.getpid)
 
 
 def test_runs_and_folds_go_to_the_cluster_and_killing_a_worker_mid_run_loses_nothing(tmp_path):

@@ -59,7 +59,9 @@ def test_the_sr_goes_out_and_names_what_could_not_be_drawn(phantom, tmp_path, mo
     assert "Secret" not in text
 
 
-def test_a_full_disk_is_not_taken_for_a_picture_that_cannot_be_drawn(phantom, tmp_path, monkeypatch):
-    monkeypatch.setattr("pipelines.reporting.write.write_key_image", failing(OSError(errno.ENOSPC, "Full")))
-    with pytest.raises(OSError, match="Full"):
+@pytest.mark.parametrize("name", ["gland", "key-image-1", "outlines", "report-pdf"])
+def test_a_full_disk_is_not_taken_for_an_object_that_cannot_be_made(phantom, tmp_path, name):
+    (tmp_path / f"{name}.dcm").symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space") as raised:
         write(analyse(phantom, phantom.files), phantom.files, tmp_path)
+    assert raised.value.errno == errno.ENOSPC

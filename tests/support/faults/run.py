@@ -146,6 +146,8 @@ def _judge(site, hospital, model):
     daemon, pacs = site.daemon, site.pacs
     if status := site.stop():
         yield f"The daemon stopped with status {status}."
+    # The site allows many attempts, which must not hide a fault that is taken for a crash.
+    yield from (line for line in daemon.log.splitlines() if "It crashed" in line)
     for study in daemon.catalogue.status.recent(limit=None):
         if study.uid not in {one.uid for one in model.present_studies}:
             yield f"{study.accession} should not be in the catalogue."
