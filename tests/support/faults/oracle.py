@@ -20,6 +20,10 @@ from tests.support.faults.model import Study, set_attributes
 _TELL_TALE = re.compile(
     r"\d{4}-\d\d-\d\d|(?<![\d.])\d+\.\d\d ng/mL(?![/²\w]| a | per )|ACC\d{5}|^[\d.]{20,}$"
 )
+_NAMESAKE_NOTE = (
+    "Other records under this patient ID differ by birth date. "
+    "They were taken for another man's, and were left out."
+)
 
 
 def process_final_inputs(model, folder, config):
@@ -54,7 +58,9 @@ def wrong_reports(model, held, processed):
             yield f"{name} has two reports of one version."
         if reports[-1].SeriesNumber < max(numbers.values()):
             yield f"{name} got an older version after a newer one."
-        ours, theirs = _statements(reports[-1]), _statements(dcmread(processed.reports[study.uid]))
+        shares_id = sum(man.ids[0] == study.man.ids[0] for man in model.men) > 1
+        ours = _statements(reports[-1], shares_id)
+        theirs = _statements(dcmread(processed.reports[study.uid]), shares_id)
         if changes := [line for line in difflib.ndiff(theirs, ours) if line[0] in "+-"]:
             yield "\n    ".join([f"{name}'s last report (+) differs from that of process (-):", *changes])
         if _evidence(reports[-1]) - uids - model.owners.keys():
@@ -69,7 +75,7 @@ def wrong_features(results, processed):
             yield f"{expected.study.accession}'s stored features differ from those of process."
 
 
-def _statements(report):
+def _statements(report, shares_id):
     """The patient and the text of an SR, less what the design lets differ from a first and only run."""
     report = deepcopy(report)
     # The heading names the version, and the revision says how it differs from the last.
@@ -80,6 +86,8 @@ def _statements(report):
                 item
                 for item in container.ContentSequence
                 if item.ConceptNameCodeSequence[0].get("CodeValue") != "REVISION"
+                # A namesake's arrival or erasure reopens no report, so the note on him may be out of date.
+                and not (shares_id and item.get("TextValue") == _NAMESAKE_NOTE)
             ]
     patient = f"{report.PatientID} {report.PatientName} {report.PatientBirthDate} {report.AccessionNumber}"
     return [patient, *render(report).splitlines()]
