@@ -88,6 +88,17 @@ def test_the_oracle_sees_a_wrong_missing_doubled_overtaken_or_incomplete_report(
     assert "differs from that of process" in verdict(*objects, second)
 
 
+def test_the_oracle_lets_the_note_on_a_namesake_differ_only_for_a_man_who_has_one(sound, monkeypatch):
+    model, objects, expected = sound
+    noted = deepcopy(report_of(model.studies[0], objects))
+    items = next(one.ContentSequence for one in noted.ContentSequence if "C0034375" in str(one))
+    items.append(note := deepcopy(items[-1]))
+    note.TextValue = oracle.NAMESAKE_NOTE
+    assert list(oracle.wrong_reports(model, [*objects, noted], expected))
+    monkeypatch.setattr(model.men[1], "ids", model.men[0].ids)
+    assert not list(oracle.wrong_reports(model, [*objects, noted], expected))
+
+
 def test_the_oracle_sees_missing_features(sound):
     processed = sound[2]
     first, second = processed.studies

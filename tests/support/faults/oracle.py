@@ -20,7 +20,7 @@ from tests.support.faults.model import Study, set_attributes
 _TELL_TALE = re.compile(
     r"\d{4}-\d\d-\d\d|(?<![\d.])\d+\.\d\d ng/mL(?![/²\w]| a | per )|ACC\d{5}|^[\d.]{20,}$"
 )
-_NAMESAKE_NOTE = (
+NAMESAKE_NOTE = (
     "Other records under this patient ID differ by birth date. "
     "They were taken for another man's, and were left out."
 )
@@ -87,7 +87,7 @@ def _statements(report, shares_id):
                 for item in container.ContentSequence
                 if item.ConceptNameCodeSequence[0].get("CodeValue") != "REVISION"
                 # A namesake's arrival or erasure reopens no report, so the note on him may be out of date.
-                and not (shares_id and item.get("TextValue") == _NAMESAKE_NOTE)
+                and not (shares_id and item.get("TextValue") == NAMESAKE_NOTE)
             ]
     patient = f"{report.PatientID} {report.PatientName} {report.PatientBirthDate} {report.AccessionNumber}"
     return [patient, *render(report).splitlines()]
