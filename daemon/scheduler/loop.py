@@ -24,6 +24,7 @@ from daemon.scheduler.plan import Plan, plan_run
 from daemon.workers import Workers
 from daemon.workers.job import Analysis, Job, RunOutcome
 from daemon.workers.process import RunFailed, Stopped
+from models.durable import remove_all
 from models.errors import TryLater, Unusable
 
 log = logging.getLogger(__name__)
@@ -52,11 +53,12 @@ class Scheduler:
         self.postponed: TryLater | None = None
 
     def tick(self, seconds: float) -> None:
-        """Make a pass, and another at the moment a study becomes due if that is before the next tick."""
-        began_at = time.time()
+        """Make a pass, and another at each moment before the next tick at which a study becomes due."""
+        began_at = looked_at = time.time()
         self.make_pass()
-        if (due_at := self._next_due_at) and began_at < due_at < began_at + seconds:
+        while (due_at := self._next_due_at) and looked_at < due_at < began_at + seconds:
             time.sleep(min(max(0, due_at - time.time()), seconds))
+            looked_at = due_at
             self.make_pass()
 
     def make_pass(self) -> None:
@@ -179,9 +181,14 @@ class Scheduler:
             inputs = inputs.model_copy(update={"files": tuple(p for p in inputs.files if p not in damaged)})
             job = job.model_copy(update={"inputs": inputs})
             return self._workers.run(partial(self._analysis.perform, job))
-        # The sweep deletes the files of a report that is dropped for damage.
-        task = partial(self._analysis.perform, job)
-        return run_on_intact_files(self._catalogue, inputs, lambda: self._workers.run(task))
+        task, outcomes = partial(self._analysis.perform, job), list[RunOutcome]()
+        try:
+            run_on_intact_files(self._catalogue, inputs, lambda: outcomes.append(self._workers.run(task)))
+        except Damaged:
+            # The files may be gone because their patient was erased, so the dropped report goes at once.
+            remove_all(outcome.folder for outcome in outcomes if outcome.folder)
+            raise
+        return outcomes[0]
 
 
 def _audit_use(db: Transaction, plan: Plan) -> None:
