@@ -64,7 +64,8 @@ def test_no_power_cut_loses_what_was_acknowledged_or_brings_back_what_was_erased
                 "A table's filing comes before its commit",
                 "A report's sending comes before its commit",
                 "a delete comes before the commit",
-                "-wal is not synced at exit 0: clinical",
+                # A write is laid to its file's last writer, which after some commands is the daemon.
+                "-wal is not synced at exit 0",
             ],
         ),
         (r"site/data/(instances|incoming)/.*\.", [r"instances/.*\.dcm is not synced when a commit refers"]),

@@ -39,8 +39,9 @@ class Scenario:
         # A daemon that was killed may have made today's folder and not synced it.
         (self.daemon.catalogue.storage.root / "instances").mkdir()
         self.daemon.start()
-        table = self.table(self.disk / "drop" / "values.csv", "DROPPED")
         with ThreadPoolExecutor(SENDERS) as senders:
+            # What this thread writes counts as a command's work, and the dropped table is the hospital's.
+            table = senders.submit(self.table, self.disk / "drop" / "values.csv", "DROPPED").result()
             list(senders.map(lambda key: self.push(key, PatientID=f"P{key}"), range(SENDERS)))
         # Large instances take another way to the disk, through the spool's temporary file.
         self.push("large", PatientID="LARGE", ICCProfile=bytes(1_100_000))
