@@ -15,7 +15,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import count, islice
 from pathlib import Path
 
@@ -146,7 +146,7 @@ def peak_mb(parent: Path) -> float:
 
 
 def _median(rates: Sequence[Rate]) -> Rate:
-    return Rate(statistics.median(r.per_second for r in rates), statistics.median(r.cpu_ms for r in rates))
+    return Rate(*map(statistics.median, zip(*map(astuple, rates), strict=True)))
 
 
 def _line(name: str, rate: Rate, beside: str = "") -> None:
@@ -165,12 +165,18 @@ def main(instances: int, rounds: int, folder: str | None) -> None:
         )
         print(f"{len(paths)} instances, {sum(p.stat().st_size for p in paths) >> 20} MB; median of {rounds}")
         for senders, (target, busy_target) in TARGETS.items():
-            pairs = [
-                (orthanc_rate(parent, paths, senders), our_rate(parent, paths, senders))
+            # The three take turns, because a shared machine's speed drifts from minute to minute.
+            turns = [
+                (
+                    orthanc_rate(parent, paths, senders),
+                    our_rate(parent, paths, senders),
+                    our_rate(parent, paths, senders, busy_with=busy_with),
+                )
                 for _ in range(rounds)
             ]
-            theirs, ours = (_median(rates) for rates in zip(*pairs, strict=True))
-            busy = our_rate(parent, paths, senders, busy_with=busy_with)
+            each = "; ".join(", ".join(f"{rate.per_second:.0f}" for rate in turn) for turn in turns)
+            print(f"Each round's rates: {each}")
+            theirs, ours, busy = (_median(rates) for rates in zip(*turns, strict=True))
             _line(f"Orthanc, {senders} sending", theirs)
             _line(
                 f"prostated, {senders} sending",

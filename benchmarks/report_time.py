@@ -21,7 +21,7 @@ from pipelines.imaging.scan import scan_folder
 from tests.support.daemon import Daemon
 from tests.support.needs import data
 
-ROUNDS, QUIET_SECONDS, TARGET = 3, 3, 20
+ROUNDS, QUIET_SECONDS, TARGET = 5, 3, 20
 
 
 def one_round(daemon, pacs, uid, files):
