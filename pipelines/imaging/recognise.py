@@ -15,6 +15,7 @@ from pipelines.imaging.classification import (
     parse_series_name,
 )
 from pipelines.imaging.diffusion import compute_high_b, group_shells, load_trace, select_fit_stacks
+from pipelines.imaging.planes import list_planes
 from pipelines.imaging.series_names import SeriesType
 from pipelines.imaging.split import Stack
 from pipelines.imaging.stack import load_stack, single_stack
@@ -137,6 +138,10 @@ def load_t2_in(orientation: str, study: Study, axial: Volume, settings: SeriesSe
         if series.modality != "MR" or first_match(settings.ignore, series.name):
             continue
         with suppress(Unusable):
+            # Splitting a long series takes time, so its middle plane is looked at first.
+            planes = list_planes(series)
+            if not planes or nearest_orientation(planes[len(planes) // 2]) != orientation:
+                continue
             stack = single_stack(series)
             plane = stack.first
             if (
