@@ -15,7 +15,7 @@ from sqlalchemy import func, select
 
 from benchmarks.whole_study import CASE, run_ours, run_stock
 from daemon.catalogue.forget import forget
-from daemon.catalogue.schema import outbox
+from daemon.catalogue.schema import instances, outbox
 from daemon.demo.pacs import StandInPacs
 from pipelines.imaging.scan import scan_folder
 from tests.support.daemon import Daemon
@@ -28,7 +28,8 @@ def one_round(daemon, pacs, uid, files):
     """The seconds from due until the last outbox row, and until the features are stored."""
     catalogue = daemon.catalogue
     assert all(sent.outcome == "delivered" for sent in pacs.push(files, port=daemon.port))
-    due_at = catalogue.status.study(uid).last_arrival_at.timestamp() + QUIET_SECONDS
+    with catalogue.database.read() as db:
+        due_at = db.scalar(select(func.max(instances.c.received_at))) + QUIET_SECONDS
     while catalogue.status.outstanding():
         assert time.time() < due_at + 600, daemon.log
         time.sleep(0.25)
