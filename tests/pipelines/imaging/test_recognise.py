@@ -3,7 +3,7 @@ import pytest
 
 from models.errors import Unusable
 from pipelines.imaging import limits
-from pipelines.imaging.recognise import load_t2, recognise
+from pipelines.imaging.recognise import load_t2, load_t2_in, recognise
 from pipelines.imaging.scan import scan_folder
 from pipelines.settings.names import SeriesSettings
 from tests.support.imaging import ADC, DWI, T2, edit, grid, item, save, write_series
@@ -22,6 +22,13 @@ def numbers(found):
 
 def reason(found, number):
     return next(one.reason for one in found.decisions if one.uid == f"2.25.3.{number}")
+
+
+def test_the_sagittal_and_coronal_t2_of_prostatex_are_found_among_its_localizers():
+    (study,), settings = scan_folder(data("prostatex/ProstateX-0001")).studies, SeriesSettings()
+    axial, names = load_t2(recognise(study, settings)), {one.uid: one.name for one in study.series}
+    found = (load_t2_in(orientation, study, axial, settings) for orientation in ("sagittal", "coronal"))
+    assert [names[volume.series_uid] for volume in found] == ["t2_tse_sag", "t2_tse_cor"]
 
 
 @pytest.mark.parametrize(("case", "t2", "adc", "count"), [("0000", 4, 7, 7), ("0001", 10, 8, 11)])
