@@ -97,7 +97,8 @@ class Replay:
             log = f"{root}/catalogue.sqlite-wal"
             if sync.path == log and self._disk.keeps_name(log):
                 synced = [number for number, commit in enumerate(commits) if commit.at < sync.began]
-                del commits[: synced[-1]]
+                # A sync that began later may have ended first, and settled them all.
+                del commits[: max(synced, default=0)]
 
     def _check_unused(self, event):
         self.checked["deletion"] += event.kind == "delete"
