@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 
 from daemon.catalogue.records import load
 from daemon.catalogue.results import pack, packed_result, stored_result
@@ -51,10 +51,14 @@ def any_queued(db: Connection, study_ids: Collection[int]) -> bool:
     return db.scalar(query.limit(1)) is not None
 
 
-def count_features(db: Connection, *, failed: bool) -> int:
-    """How many studies' features have failed for good, or else how many are still to come."""
+def select_entries(*, failed: bool) -> ColumnElement[bool]:
+    """The condition for entries that have failed for good, or else for those that are still to come."""
     due_at = pending_features.c.due_at
-    return db.scalar(select(func.count()).where(due_at.is_(None) if failed else due_at.is_not(None))) or 0
+    return due_at.is_(None) if failed else due_at.is_not(None)
+
+
+def count_features(db: Connection, *, failed: bool) -> int:
+    return db.scalar(select(func.count()).where(select_entries(failed=failed))) or 0
 
 
 def store_features(db: Connection, entry: PendingFeatures, *, before: bytes, after: bytes) -> bool:

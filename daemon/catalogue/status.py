@@ -10,7 +10,7 @@ from daemon.catalogue import deliveries
 from daemon.catalogue.database import Database, batched
 from daemon.catalogue.files import damaged_series
 from daemon.catalogue.patients import register_of_study
-from daemon.catalogue.pending_features import PendingFeatures, count_features, features_of
+from daemon.catalogue.pending_features import PendingFeatures, count_features, features_of, select_entries
 from daemon.catalogue.records import PATIENT_COLUMNS, Study, patient_in
 from daemon.catalogue.results import stored_result
 from daemon.catalogue.schema import counters, instances, objects, outbox, pending_features, reports, studies
@@ -97,10 +97,7 @@ class Status:
 
     def without_features(self, *, failed: bool, limit: int | None = None) -> tuple[StudyStatus, ...]:
         """Studies whose features have failed for good, or else those whose features are still to come."""
-        due_at = pending_features.c.due_at
-        queued = select(pending_features.c.study_id).where(
-            due_at.is_(None) if failed else due_at.is_not(None)
-        )
+        queued = select(pending_features.c.study_id).where(select_entries(failed=failed))
         query = select(studies).where(studies.c.id.in_(queued)).order_by(studies.c.id.desc()).limit(limit)
         with self._database.read() as db:
             return tuple(map(status_of, db.execute(query)))
